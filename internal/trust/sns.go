@@ -22,7 +22,9 @@ import (
 
 var (
 	certificateName = regexp.MustCompile(`^SimpleNotificationService-[0-9A-Za-z-]{1,100}\.pem$`)
-	signatureHashes = map[string]crypto.Hash{"1": crypto.SHA1, "2": crypto.SHA256}
+	// A delivery to Lambda is labelled version 1 even where the topic signs with SHA-256, so the
+	// label cannot choose between these.
+	signatureHashes = []crypto.Hash{crypto.SHA1, crypto.SHA256}
 )
 
 // SNSVerifier checks that notifications came through one topic. It is safe for concurrent use.
@@ -46,10 +48,6 @@ func (v *SNSVerifier) Verify(ctx context.Context, n Notification) error {
 	if n.Type != "Notification" {
 		return fmt.Errorf("the SNS message has type %.40q, not Notification", n.Type)
 	}
-	hash, ok := signatureHashes[n.SignatureVersion]
-	if !ok {
-		return fmt.Errorf("the SNS signature has version %.10q, not 1 or 2", n.SignatureVersion)
-	}
 	signature, err := base64.StdEncoding.DecodeString(n.Signature)
 	if err != nil || len(signature) == 0 {
 		return errors.New("the SNS signature is missing or not base64")
@@ -58,12 +56,14 @@ func (v *SNSVerifier) Verify(ctx context.Context, n Notification) error {
 	if err != nil {
 		return err
 	}
-	digest := hash.New()
-	digest.Write(n.signedText())
-	if rsa.VerifyPKCS1v15(key, hash, digest.Sum(nil), signature) != nil {
-		return errors.New("the SNS signature does not match the message")
+	for _, hash := range signatureHashes {
+		digest := hash.New()
+		digest.Write(n.signedText())
+		if rsa.VerifyPKCS1v15(key, hash, digest.Sum(nil), signature) == nil {
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("the SNS signature, labelled version %.10q, does not match the message with SHA-1 or SHA-256", n.SignatureVersion)
 }
 
 func (v *SNSVerifier) key(ctx context.Context, address string) (*rsa.PublicKey, error) {

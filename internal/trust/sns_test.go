@@ -94,6 +94,19 @@ func TestGenuineNotificationsVerifyWithOneFetch(t *testing.T) {
 	}
 }
 
+func TestEitherHashVerifiesWhateverTheLabel(t *testing.T) {
+	origin, _ := certificateServer(t)
+	for _, version := range []string{"1", "2"} {
+		for _, label := range []string{"1", "2", "3", ""} {
+			n := only(t, signedEvent(t, origin, topic, version, ""))
+			n.SignatureVersion = label
+			if err := NewSNSVerifier(topic, origin).Verify(t.Context(), n); err != nil {
+				t.Errorf("version %s labelled %q: %v", version, label, err)
+			}
+		}
+	}
+}
+
 func TestChangedNotificationsAreRefused(t *testing.T) {
 	origin, _ := certificateServer(t)
 	other, otherFetches := certificateServer(t)
@@ -109,8 +122,6 @@ func TestChangedNotificationsAreRefused(t *testing.T) {
 		{func(n *Notification) { n.MessageID = "m2" }, "does not match"},
 		{func(n *Notification) { n.Subject = "" }, "does not match"},
 		{func(n *Notification) { n.Timestamp = "2026-01-02T03:04:05.12Z" }, "does not match"},
-		{func(n *Notification) { n.SignatureVersion = "1" }, "does not match"},
-		{func(n *Notification) { n.SignatureVersion = "3" }, "not 1 or 2"},
 		{func(n *Notification) { n.Signature = "" }, "missing"},
 		{func(n *Notification) { n.Type = "SubscriptionConfirmation" }, "not Notification"},
 		{func(n *Notification) { *n = only(t, signedEvent(t, origin, topic+"2", "2", "")) }, "not this hub's"},
