@@ -35,6 +35,8 @@ var hubEffects = map[string]effect{
 		"TerraformConfigStore.BucketName": "absent", "StateStore" + encryption: `{"SSEAlgorithm":"AES256"}`,
 		publishers: "absent", readers: "absent", handlerEnv + "SCTF_REQUIRE_PROOF": "false", agentMay + "ReadGitSecrets": "absent",
 		handlerEnv + "SCTF_LOG_LINK_BASE": "<LogLinkUrl.FunctionUrl>", "NoHostAlarm.AlarmActions": "absent",
+		// Version 2 would make a 2018 handler reject every request until the takeover reaches it.
+		"TerraformLambdaSnsTopic.SignatureVersion": "1",
 	}},
 	"CodeLocation": {params{"CodeLocation": "s3://my.code/r7/" + someDigest}, params{
 		"TerraformLambda.Code": `{"S3Bucket":"my.code","S3Key":"r7/` + someDigest + `/handler.zip"}`,
@@ -104,6 +106,7 @@ var hubEffects = map[string]effect{
 	"AlarmTopicArn": {params{"AlarmTopicArn": "arn:aws:sns:eu-west-1:111111111111:pager"}, params{
 		"RunsLostAlarm.AlarmActions.0": "~:pager", "OldestWaitingAlarm.AlarmActions.0": "~:pager",
 		"NoHostAlarm.AlarmActions.0": "~:pager", "FailedEventAlarm.AlarmActions.0": "~:pager", "NoHostAlarm.OKActions.0": "~:pager",
+		"DroppedMessageAlarm.AlarmActions.0": "~:pager", "UnknownEventAlarm.AlarmActions.0": "~:pager", "UnknownResponseUrlAlarm.AlarmActions.0": "~:pager",
 	}},
 }
 

@@ -315,6 +315,7 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - {Id: run-records, Status: Enabled, Prefix: runs/, ExpirationInDays: 90}
+          - {Id: dropped-messages, Status: Enabled, Prefix: dropped/, ExpirationInDays: 14}
 
   SsmCommandStorePolicy:
     Type: AWS::S3::BucketPolicy
@@ -679,7 +680,8 @@ Resources:
     Type: AWS::SNS::Topic
     Properties:
       TopicName: !Sub terraform-commands-topic${NameSuffix}
-      SignatureVersion: "2"
+      # The 2018 handler checks SHA-1 only, and it runs until late in a takeover. Ours takes either hash.
+      SignatureVersion: "1"
 
   # Deleting this resets the topic's policy, so the rollback of a failed takeover would shut out
   # every 2018 spoke. Being retained, it has to exist without spokes too, to withdraw their grant.
@@ -1270,6 +1272,54 @@ Resources:
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
+
+  DroppedMessageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A message was dropped without an answer, so a stack may be waiting. Run sctf doctor for the cause.
+      Namespace: sctf
+      MetricName: DroppedMessages
+      Dimensions: [{Name: Hub, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
+
+  UnknownResponseUrlAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A request got no answer, because its ResponseURL has an unknown form. Run sctf doctor for the cause.
+      Namespace: sctf
+      MetricName: UnknownResponseUrls
+      Dimensions: [{Name: Hub, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
+
+  UnknownEventAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The handler was invoked with an event that it does not know. Run sctf doctor for the cause.
+      Namespace: sctf
+      MetricName: UnknownEvents
+      Dimensions: [{Name: Hub, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
       OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref "AWS::NoValue"]
 

@@ -129,7 +129,7 @@ func TestNoGrantHasAWildcardAction(t *testing.T) {
 	}
 }
 
-func TestBucketsArePrivateAndOnlyLogsAndRunRecordsExpire(t *testing.T) {
+func TestBucketsArePrivateAndOnlyLogsRunsAndDropsExpire(t *testing.T) {
 	s := hub.with(t, nil)
 	expiring := params{}
 	for _, id := range buckets {
@@ -146,7 +146,7 @@ func TestBucketsArePrivateAndOnlyLogsAndRunRecordsExpire(t *testing.T) {
 			}
 		}
 	}
-	if want := (params{`OutputStore "logs/"`: `"90"`, `SsmCommandStore "runs/"`: `"90"`}); !maps.Equal(expiring, want) {
+	if want := (params{`OutputStore "logs/"`: `"90"`, `SsmCommandStore "runs/"`: `"90"`, `SsmCommandStore "dropped/"`: `"14"`}); !maps.Equal(expiring, want) {
 		t.Errorf("what expires is %v, want %v", expiring, want)
 	}
 	s.expect(params{"StateStore.VersioningConfiguration.Status": "Enabled"})

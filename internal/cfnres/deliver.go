@@ -62,13 +62,22 @@ func (r *Responder) Check(req run.Request) error {
 	bases := r.bases(req.Stack)
 	i := slices.IndexFunc(bases, func(base string) bool { return strings.HasPrefix(address, base+"/") })
 	if i < 0 {
-		return errors.New("the ResponseURL is not in CloudFormation's bucket for the stack's region")
+		return fmt.Errorf("the ResponseURL is at %.200q, not in CloudFormation's bucket for region %s", hostOf(address), req.Stack.Region)
 	}
 	key, err := url.PathUnescape(address[len(bases[i])+1:])
 	if err != nil || key != req.Stack.ID+"|"+req.LogicalID+"|"+req.RequestID {
 		return errors.New("the ResponseURL names another request")
 	}
 	return nil
+}
+
+// hostOf returns the part of a ResponseURL that may be shown.
+func hostOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Host
 }
 
 // Send makes one try. Only a 2xx is a delivery.

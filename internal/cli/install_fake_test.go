@@ -287,7 +287,7 @@ func (a *fakeAccount) serveS3(w http.ResponseWriter, r *http.Request) {
 		for _, k := range slices.Sorted(maps.Keys(bucket.Objects)) {
 			if folder, _, _ := strings.Cut(k, "/"); query.Has("delimiter") {
 				listing += tags("CommonPrefixes", tags("Prefix", folder+"/"))
-			} else {
+			} else if strings.HasPrefix(k, query.Get("prefix")) {
 				listing += tags("Contents", tags("Key", k, "LastModified", "2026-01-02T03:04:05Z"))
 			}
 		}

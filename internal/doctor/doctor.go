@@ -59,6 +59,7 @@ func (e Exam) Run(ctx context.Context, report func(Check)) {
 		{"release", e.release},
 		{"state versions", e.stateVersions},
 		{"launch role", e.launchRole},
+		{"dropped", e.dropped},
 	}
 	for _, step := range steps {
 		check := step.check(ctx)

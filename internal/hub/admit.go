@@ -38,15 +38,16 @@ func (h *Hub) admit(ctx context.Context, n trust.Notification) error {
 	}
 	unsigned := h.verifier.Verify(ctx, n)
 	req, err := cfnres.Parse([]byte(n.Message), sent)
-	if err == nil {
-		err = h.responder.Check(req)
-	}
 	if unsigned != nil && !errors.Is(unsigned, trust.ErrTransient) {
 		err = unsigned
 	}
+	// In these two cases there is nobody whom it would be safe to answer.
 	if err != nil {
-		// There is nobody whom it would be safe to answer.
-		h.log.Warn("message dropped", "message", n.MessageID, "cause", err)
+		h.drop(ctx, s3store.DroppedMessage, req.Stack.ID, err)
+		return nil
+	}
+	if err := h.responder.Check(req); err != nil {
+		h.drop(ctx, s3store.UnknownResponseURL, req.Stack.ID, err)
 		return nil
 	}
 
@@ -132,11 +133,11 @@ func (h *Hub) Submit(ctx context.Context, req run.Request) (string, error) {
 	return id, errors.Join(err, p.dispatch(ctx))
 }
 
-// refuse answers a request that will not run. It writes nothing, so it cannot touch a genuine run.
+// refuse answers a request that will not run. It changes no record, so it cannot touch a genuine run.
 func (h *Hub) refuse(ctx context.Context, req run.Request, cause error) error {
 	log := h.log.With("run", req.RunID(), "type", req.Kind, "stack", req.Stack.ID, "resource", req.LogicalID)
 	if !cfnres.RealRegion(req.Stack.Region, h.aws.Region) {
-		log.Warn("refused request from an unknown region dropped", "cause", cause)
+		h.drop(ctx, s3store.UnknownResponseURL, req.Stack.ID, fmt.Errorf("region %s is not known, so this refusal was not sent: %w", req.Stack.Region, cause))
 		return nil
 	}
 	looking, stop := context.WithTimeout(ctx, refuseLimit)
@@ -144,7 +145,8 @@ func (h *Hub) refuse(ctx context.Context, req run.Request, cause error) error {
 	_, _, unread := h.store.Run(looking, req.RunID())
 	res, state, busy, err := h.occupancy(looking, req.ResourceID())
 	if unread == nil || res != nil && res.Latest.Run == req.RunID() {
-		log.Warn("refused copy of an admitted request dropped", "cause", cause)
+		// SNS repeats deliveries, and the run that is on record has its own answer.
+		log.Info("refused copy of an admitted request ignored", "cause", cause)
 		return nil
 	}
 	result := run.Refuse(req, cause.Error(), res, state, busy)
@@ -159,7 +161,7 @@ func (h *Hub) refuse(ctx context.Context, req run.Request, cause error) error {
 	defer cancel()
 	err = h.responder.Deliver(sending, req, result, h.Timing.Retry)
 	if cfnres.Outcome(req, err, time.Now()) == run.Undeliverable {
-		log.Warn("answer dropped", "cause", err)
+		h.drop(ctx, s3store.DroppedMessage, req.Stack.ID, fmt.Errorf("%w; the request was refused: %w", err, cause))
 		return nil
 	}
 	return err

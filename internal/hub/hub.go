@@ -106,7 +106,7 @@ func (h *Hub) Handle(ctx context.Context, event json.RawMessage) (*spoke.Status,
 		}
 	}
 	if err := json.Unmarshal(event, &ev); err != nil {
-		h.log.Warn("event dropped", "cause", err)
+		h.drop(ctx, s3store.UnknownEvent, "", err)
 		return nil, nil
 	}
 	switch d := ev.Detail; ev.DetailType {
@@ -121,7 +121,10 @@ func (h *Hub) Handle(ctx context.Context, event json.RawMessage) (*spoke.Status,
 	}
 	notifications, err := trust.Notifications(event)
 	if err != nil {
-		h.log.Warn("event dropped", "cause", err)
+		if ev.DetailType != "" {
+			err = fmt.Errorf("the hub has no use for an event of type %.200q", ev.DetailType)
+		}
+		h.drop(ctx, s3store.UnknownEvent, "", err)
 		return nil, nil
 	}
 	for _, n := range notifications {

@@ -4,6 +4,7 @@ package launcher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -48,8 +49,9 @@ func New(cfg aws.Config, topicARN string, log *slog.Logger) (*Launcher, error) {
 func (l *Launcher) Forward(ctx context.Context, account string, event []byte) error {
 	req, err := cfnres.Parse(event, time.Now())
 	if err != nil {
-		l.log.Warn("event dropped", "cause", err)
-		return nil
+		// Nobody can be answered. The hub, which has the alarms, finds the same and reports it.
+		l.log.Warn("event not understood", "cause", err)
+		return l.publish(ctx, account, string(event))
 	}
 	log := l.log.With("run", req.RunID(), "stack", req.Stack.ID, "type", req.Kind)
 	if err = l.publish(ctx, account, string(event)); err == nil {
@@ -61,18 +63,14 @@ func (l *Launcher) Forward(ctx context.Context, account string, event []byte) er
 		cause += fmt.Sprintf(". Add account %s to the hub's SpokeAccountAccess", account)
 	}
 	log.Error("request failed", "cause", cause)
+	// From here on the hub cannot be told, so an error, which Lambda counts, is all that shows a loss.
 	if !cfnres.RealRegion(req.Stack.Region, l.cfg.Region) {
-		return nil
+		return errors.New(cause)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	err = l.responder.Deliver(ctx, req, run.Unsure(req, "launch", cause), 250*time.Millisecond)
-	if cfnres.Outcome(req, err, time.Now()) == run.Undeliverable {
-		log.Error("answer dropped", "cause", err)
-		return nil
-	}
-	return err
+	return l.responder.Deliver(ctx, req, run.Unsure(req, "launch", cause), 250*time.Millisecond)
 }
 
 func (l *Launcher) publish(ctx context.Context, account, message string) error {
