@@ -3,6 +3,7 @@ package s3
 import (
 	"bytes"
 	"cmp"
+	"crypto/md5"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -19,7 +20,11 @@ const (
 	headersField = "headers-v1"
 	// Versions that are no longer current live in a sibling bucket, whose name S3 would refuse.
 	archiveSuffix = "_versions"
+	versionLength = 32
 
+	// etagHeader is stored only where an object's ETag is not the MD5 of its content.
+	etagHeader       = "Etag"
+	checksumPrefix   = "X-Amz-Checksum-"
 	versionHeader    = "X-Amz-Version-Id"
 	encryptionHeader = "X-Amz-Server-Side-Encryption"
 	keyHeader        = "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"
@@ -48,6 +53,30 @@ func (b *backend) GetObject(bucket, key string, part *gofakes3.ObjectRangeReques
 
 func (b *backend) HeadObject(bucket, key string) (*gofakes3.Object, error) {
 	return b.GetObject(bucket, key, nil)
+}
+
+// ListBucket gives times in whole seconds, as S3 does.
+func (b *backend) ListBucket(bucket string, prefix *gofakes3.Prefix, page gofakes3.ListBucketPage) (*gofakes3.ObjectList, error) {
+	list, err := b.Backend.ListBucket(bucket, prefix, page)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range list.Contents {
+		o, err := b.HeadObject(bucket, entry.Key)
+		if err != nil {
+			return nil, err
+		}
+		entry.ETag, entry.LastModified = etag(o), wholeSeconds(entry.LastModified.Time)
+	}
+	return list, nil
+}
+
+func wholeSeconds(t time.Time) gofakes3.ContentTime {
+	return gofakes3.NewContentTime(t.UTC().Truncate(time.Second))
+}
+
+func etag(o *gofakes3.Object) string {
+	return cmp.Or(o.Metadata[etagHeader], gofakes3.FormatETag(o.Hash))
 }
 
 // PutObject ignores conditions: the Store has checked them, under its lock.
@@ -80,15 +109,18 @@ func (b *backend) storedHeaders(bucket string, sent map[string]string) map[strin
 		encryptionHeader: "AES256",
 	}
 	for name, value := range sent {
-		if describesContent(name) {
+		if describesContent(name) || isChecksum(name) {
 			headers[name] = value
 		}
 	}
 	if key := b.buckets[bucket].keyFor(sent[encryptionHeader], sent[keyHeader]); key != "" {
 		headers[encryptionHeader], headers[keyHeader] = "aws:kms", key
+		// Under a KMS key the same content gets another ETag at each write.
+		unrelated := md5.Sum([]byte(rand.Text()))
+		headers[etagHeader] = gofakes3.FormatETag(unrelated[:])
 	}
 	if b.buckets[bucket].Versioned {
-		headers[versionHeader] = rand.Text()
+		headers[versionHeader] = (rand.Text() + rand.Text())[:versionLength]
 	}
 	return headers
 }
@@ -142,4 +174,8 @@ func (b *backend) find(bucket, key, version string) (o *gofakes3.Object, path st
 
 func describesContent(header string) bool {
 	return strings.HasPrefix(header, "X-Amz-Meta-") || strings.HasPrefix(header, "Content-")
+}
+
+func isChecksum(header string) bool {
+	return header == checksumPrefix+"Crc32" || header == checksumPrefix+"Sha256"
 }

@@ -30,7 +30,7 @@ func (r *request) decodeBody() error {
 		return nil
 	}
 	for name, h := range map[string]hash.Hash{"CRC32": crc32.NewIEEE(), "SHA256": sha256.New()} {
-		claimed := r.header.Get("X-Amz-Checksum-" + name)
+		claimed := r.header.Get(checksumPrefix + name)
 		if claimed == "" {
 			continue
 		}

@@ -1,7 +1,10 @@
 package s3
 
 import (
+	"maps"
 	"net/http"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/johannesboyne/gofakes3"
@@ -41,11 +44,41 @@ func (r *request) get() (any, error) {
 	}
 	r.store.mu.RLock()
 	defer r.store.mu.RUnlock()
-	_, path, err := r.open(r.header.Get("If-Match"))
+	o, path, err := r.open(r.header.Get("If-Match"))
 	if err != nil {
 		return nil, err
 	}
-	return r.relay(path), nil
+	r.header.Set("Range", honouredRange(r.header.Get("Range"), o.Size))
+	response := r.relay(path)
+	if response.Status >= http.StatusBadRequest {
+		return response, nil
+	}
+	response.Header.Set(etagHeader, etag(o))
+	whole := response.Header.Get("Content-Length") == strconv.FormatInt(o.Size, 10)
+	if !whole || r.header.Get(checksumPrefix+"Mode") != "ENABLED" {
+		maps.DeleteFunc(response.Header, func(name string, _ []string) bool { return isChecksum(name) })
+	}
+	return response, nil
+}
+
+var byteRange = regexp.MustCompile(`^bytes=(\d*)-(\d*)$`)
+
+// honouredRange is the range that S3 serves. It ignores one that is malformed, backwards or
+// multiple, and cuts a suffix down to the object's size.
+func honouredRange(asked string, size int64) string {
+	ends := byteRange.FindStringSubmatch(asked)
+	if ends == nil {
+		return ""
+	}
+	first, noFirst := strconv.ParseInt(ends[1], 10, 64)
+	last, noLast := strconv.ParseInt(ends[2], 10, 64)
+	switch {
+	case noFirst != nil && noLast != nil, noLast == nil && last < first:
+		return ""
+	case noFirst != nil && last > size:
+		return "bytes=0-"
+	}
+	return asked
 }
 
 func (r *request) authorizeRead() error {
@@ -78,12 +111,16 @@ func (r *request) notFound() error {
 	if err := r.Check(listing); err != nil {
 		return err
 	}
-	if r.version != "" {
+	switch r.version {
+	case "":
+		return errNoSuchKey
+	case "null":
 		return gateway.Errorf(http.StatusNotFound, "NoSuchVersion", "The specified version does not exist.")
 	}
-	return errNoSuchKey
+	// No version is ever removed here, so this id was not issued. S3 can tell, and calls it invalid.
+	return gateway.Errorf(http.StatusBadRequest, "InvalidArgument", "Invalid version id specified")
 }
 
 func etagMatches(condition string, o *gofakes3.Object) bool {
-	return condition == "*" || `"`+strings.Trim(condition, `"`)+`"` == gofakes3.FormatETag(o.Hash)
+	return condition == "*" || `"`+strings.Trim(condition, `"`)+`"` == etag(o)
 }

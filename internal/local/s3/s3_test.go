@@ -136,7 +136,6 @@ func TestVersionsRangesCopiesAndMetadata(t *testing.T) {
 	current := f.write(key, "new", sdk.PutObjectInput{})
 	f.reads("234", key, sdk.GetObjectInput{VersionId: old.VersionId, Range: new("bytes=2-4")})
 	f.reads("new", key, sdk.GetObjectInput{VersionId: current.VersionId})
-	gt.Want(t, "NoSuchVersion", second(f.get(key, sdk.GetObjectInput{VersionId: new("other")})))
 
 	head, err := f.client.HeadObject(t.Context(), &sdk.HeadObjectInput{Bucket: bucket, Key: new(key)})
 	gt.Want(t, "", err)

@@ -30,7 +30,8 @@ type Bucket struct {
 
 // Object describes a stored object.
 type Object struct {
-	Key, ETag string
+	Key       string
+	ETag      string // the content's MD5 in quotes, under a KMS key too
 	VersionID string // set by Put in a versioned bucket
 	Size      int64
 	Modified  time.Time
@@ -128,7 +129,7 @@ func (s *Store) Get(bucket, key string) ([]byte, error) {
 func (s *Store) List(bucket, prefix string) ([]Object, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	page, err := s.backend.ListBucket(bucket, &gofakes3.Prefix{HasPrefix: true, Prefix: prefix}, gofakes3.ListBucketPage{})
+	page, err := s.backend.Backend.ListBucket(bucket, &gofakes3.Prefix{HasPrefix: true, Prefix: prefix}, gofakes3.ListBucketPage{})
 	if err != nil {
 		return nil, pathError("list", bucket, prefix, err)
 	}

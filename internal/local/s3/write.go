@@ -50,7 +50,8 @@ func (r *request) abortUpload() (any, error) {
 // write checks the request's conditions and carries it out, as one step.
 func (r *request) write() (*gateway.Response, error) {
 	ifMatch, ifNoneMatch := r.header.Get("If-Match"), r.header.Get("If-None-Match")
-	if ifNoneMatch != "" && ifNoneMatch != "*" {
+	putIfAny := ifMatch == "*" && r.Request.Method != http.MethodDelete
+	if putIfAny || ifNoneMatch != "" && (ifNoneMatch != "*" || ifMatch != "") {
 		return nil, gateway.Errorf(http.StatusNotImplemented, "NotImplemented", "A header you provided implies functionality that is not implemented")
 	}
 	if ifMatch != "" && ifMatch != "*" {
@@ -76,7 +77,26 @@ func (r *request) write() (*gateway.Response, error) {
 	case ifMatch != "" && !etagMatches(ifMatch, current), ifNoneMatch != "" && current != nil:
 		return nil, errPrecondition
 	}
-	return r.relay(r.path()), nil
+	response := r.relay(r.path())
+	if r.Request.Method != http.MethodPut || r.query.Has("uploadId") || response.Status != http.StatusOK {
+		return response, nil
+	}
+	return response, r.describeStored(response.Header)
+}
+
+// describeStored adds what PutObject says of the object that it wrote. The caller holds the store's lock.
+func (r *request) describeStored(answer http.Header) error {
+	o, err := r.store.backend.HeadObject(r.bucket.Name, r.key)
+	if err != nil {
+		return err
+	}
+	answer.Set(etagHeader, etag(o))
+	for name, value := range o.Metadata {
+		if isChecksum(name) || strings.HasPrefix(name, encryptionHeader) {
+			answer.Set(name, value)
+		}
+	}
+	return nil
 }
 
 // copy is a read and then a write: gofakes3's own copy knows neither versions nor permissions.
@@ -85,7 +105,7 @@ func (r *request) copy(source string) (any, error) {
 	source, err := url.QueryUnescape(source)
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(source, "/"), "/")
 	if err != nil || key == "" {
-		return nil, gateway.Errorf(http.StatusBadRequest, "InvalidArgument", "Copy Source must mention the source bucket and key: sourcebucket/sourcekey")
+		return nil, gateway.Errorf(http.StatusBadRequest, "InvalidArgument", "Invalid copy source object key")
 	}
 	if r.query.Has("uploadId") {
 		return nil, gateway.NotEmulated("the S3 operation UploadPartCopy")
@@ -105,7 +125,7 @@ func (r *request) copy(source string) (any, error) {
 	if err != nil || response.Status != http.StatusOK {
 		return response, err
 	}
-	response.Body, err = xml.Marshal(gofakes3.CopyObjectResult{ETag: response.Header.Get("ETag"), LastModified: gofakes3.NewContentTime(time.Now().UTC())})
+	response.Body, err = xml.Marshal(gofakes3.CopyObjectResult{ETag: response.Header.Get("ETag"), LastModified: wholeSeconds(time.Now())})
 	return response, err
 }
 
@@ -116,11 +136,10 @@ func (r *request) takeContent(from *request) error {
 	if err != nil {
 		return err
 	}
-	if r.header.Get("X-Amz-Metadata-Directive") != "REPLACE" {
-		for name, value := range o.Metadata {
-			if describesContent(name) {
-				r.header.Set(name, value)
-			}
+	replace := r.header.Get("X-Amz-Metadata-Directive") == "REPLACE"
+	for name, value := range o.Metadata {
+		if isChecksum(name) || describesContent(name) && !replace {
+			r.header.Set(name, value)
 		}
 	}
 	r.Body, err = io.ReadAll(o.Contents)
