@@ -2,11 +2,7 @@
 package bus
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -87,57 +83,4 @@ func (b *Bus) deliver(rule Rule, event Event) {
 		return
 	}
 	go intercept(event, func() { rule.Target(payload) })
-}
-
-// Pattern is an event pattern of exact values and prefixes.
-type Pattern struct {
-	Source     []matcher            `json:"source"`
-	DetailType []matcher            `json:"detail-type"`
-	Account    []matcher            `json:"account"`
-	Resources  []matcher            `json:"resources"`
-	Detail     map[string][]matcher `json:"detail"`
-}
-
-// ParsePattern reads a pattern, and refuses what it could not honour.
-func ParsePattern(text []byte) (Pattern, error) {
-	var p Pattern
-	dec := json.NewDecoder(bytes.NewReader(text))
-	dec.DisallowUnknownFields()
-	if err := dec.Decode(&p); err != nil {
-		return p, fmt.Errorf("read the event pattern: %w", err)
-	}
-	return p, nil
-}
-
-func (p Pattern) matches(e Event) bool {
-	for key, matchers := range p.Detail {
-		if value, ok := e.Detail[key]; !ok || !matchAny(matchers, value) {
-			return false
-		}
-	}
-	return matchAny(p.Source, e.Source) && matchAny(p.DetailType, e.DetailType) &&
-		matchAny(p.Account, e.Account) && matchAny(p.Resources, e.Resources...)
-}
-
-type matcher struct {
-	text   string
-	prefix bool
-}
-
-func (m *matcher) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &m.text) == nil {
-		return nil
-	}
-	var operator struct{ Prefix *string }
-	if json.Unmarshal(data, &operator) != nil || operator.Prefix == nil {
-		return fmt.Errorf("%s is neither a string nor a prefix", data)
-	}
-	*m = matcher{*operator.Prefix, true}
-	return nil
-}
-
-func matchAny(matchers []matcher, values ...string) bool {
-	return matchers == nil || slices.ContainsFunc(matchers, func(m matcher) bool {
-		return slices.ContainsFunc(values, func(v string) bool { return v == m.text || m.prefix && strings.HasPrefix(v, m.text) })
-	})
 }

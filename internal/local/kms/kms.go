@@ -15,6 +15,8 @@ import (
 	"os"
 	"path"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/sctf/sctf/internal/local/gateway"
 	"github.com/sctf/sctf/internal/local/iam"
 )
@@ -34,7 +36,7 @@ type Key struct {
 
 // Open reads the key from file, or makes it there. The zero policy stands for KMS's default, which
 // leaves the decision to the key's account.
-func Open(file, arn string, policy iam.Policy) (*Key, error) {
+func Open(file, keyARN string, policy iam.Policy) (*Key, error) {
 	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		text, err = generate(file)
@@ -51,7 +53,7 @@ func Open(file, arn string, policy iam.Policy) (*Key, error) {
 		return nil, fmt.Errorf("%s is not a signing key; remove it to get a new one: %w", file, err)
 	}
 	public, err := x509.MarshalPKIXPublicKey(&private.PublicKey)
-	return &Key{arn: arn, policy: policy, private: private, public: public}, err
+	return &Key{arn: keyARN, policy: policy, private: private, public: public}, err
 }
 
 func generate(file string) ([]byte, error) {
@@ -93,8 +95,8 @@ func (k *Key) operation(serve func(input) (any, error)) gateway.Handler {
 		if err := c.Decode(&in); err != nil {
 			return nil, err
 		}
-		if in.KeyID != k.arn && c.ARN("key/"+in.KeyID) != k.arn {
-			return nil, gateway.Errorf(http.StatusBadRequest, "NotFoundException", "Key '%s' does not exist", in.KeyID)
+		if err := k.find(c, in.KeyID); err != nil {
+			return nil, err
 		}
 		err := c.Authorize(iam.Access{
 			Action: "kms:" + c.Operation, Resource: k.arn, Policy: k.policy, PolicyRequired: !k.policy.IsZero(),
@@ -105,6 +107,20 @@ func (k *Key) operation(serve func(input) (any, error)) gateway.Handler {
 		}
 		return serve(in)
 	}
+}
+
+// find checks that an id or ARN names this key. A key answers only at its own region's endpoint.
+func (k *Key) find(c *gateway.Call, id string) error {
+	if !arn.IsARN(id) {
+		id = c.ARN("key/" + id)
+	}
+	if asked, err := arn.Parse(id); err == nil && asked.Region != c.Region {
+		return gateway.Errorf(http.StatusBadRequest, "NotFoundException", "Invalid arn %s", asked.Region)
+	}
+	if id != k.arn {
+		return gateway.Errorf(http.StatusBadRequest, "NotFoundException", "Key '%s' does not exist", id)
+	}
+	return nil
 }
 
 func (k *Key) sign(in input) (any, error) {

@@ -12,10 +12,13 @@ import (
 	"github.com/sctf/sctf/internal/local/iam"
 )
 
-const maxSessionPolicy = 2048
+const (
+	maxSessionPolicy = 2048
+	nameCharacters   = `[\w+=,.@-]`
+)
 
 var (
-	namePattern = regexp.MustCompile(`^[\w+=,.@-]{2,64}$`)
+	namePattern = regexp.MustCompile(`^` + nameCharacters + `{2,64}$`)
 	rolePattern = regexp.MustCompile(`^arn:[\w-]+:iam::\d{12}:role/\S+$`)
 )
 
@@ -35,9 +38,9 @@ func readAssumeRole(c *gateway.Call) (in assumeRoleInput, err error) {
 	case !rolePattern.MatchString(arn):
 		return in, invalid("%s is invalid", arn)
 	case !namePattern.MatchString(name):
-		return in, violates("roleSessionName", name, "satisfy regular expression pattern: "+namePattern.String())
+		return in, violates("roleSessionName", name, nameConstraint(name))
 	case source != "" && !namePattern.MatchString(source):
-		return in, violates("sourceIdentity", source, "satisfy regular expression pattern: "+namePattern.String())
+		return in, violates("sourceIdentity", source, nameConstraint(source))
 	case err != nil || seconds < 900 || seconds > 43200:
 		return in, violates("durationSeconds", duration, "have value between 900 and 43200")
 	case len(policy) > maxSessionPolicy:
@@ -54,6 +57,17 @@ func readAssumeRole(c *gateway.Call) (in assumeRoleInput, err error) {
 		in.session.SessionPolicy = &parsed
 	}
 	return in, nil
+}
+
+// nameConstraint says which constraint a name that namePattern refuses has broken.
+func nameConstraint(name string) string {
+	switch {
+	case len(name) < 2:
+		return "have length greater than or equal to 2"
+	case len(name) > 64:
+		return "have length less than or equal to 64"
+	}
+	return "satisfy regular expression pattern: " + nameCharacters + "*"
 }
 
 // authorize refuses a role that does not exist just as one that does not trust the caller.

@@ -106,6 +106,9 @@ func (t *Template) check() []error {
 	in := func(where place) func(path, function string, value any) {
 		return func(path, function string, value any) { report(path, t.checkValue(where, function, value)) }
 	}
+	for _, name := range keys(t.Mappings) {
+		report("Mappings."+name, checkMapping(t.Mappings[name]))
+	}
 	t.Walk(in(inValue))
 	for _, name := range keys(t.Conditions) {
 		walk("Conditions."+name, t.Conditions[name], in(inCondition))
@@ -133,6 +136,26 @@ func (t *Template) check() []error {
 		}
 	}
 	return problems
+}
+
+// checkMapping wants exactly two levels of keys, and plain strings or lists below them.
+func checkMapping(mapping any) error {
+	rows, ok := mapping.(map[string]any)
+	if !ok {
+		return fmt.Errorf("want a map, got %s", kind(mapping))
+	}
+	for _, top := range keys(rows) {
+		row, ok := rows[top].(map[string]any)
+		if !ok {
+			return fmt.Errorf("%s must be a map, not %s: a mapping has two levels of keys", top, kind(rows[top]))
+		}
+		for _, second := range keys(row) {
+			if _, nested := row[second].(map[string]any); nested {
+				return fmt.Errorf("%s.%s must be a string or a list: a mapping has two levels of keys, and no functions", top, second)
+			}
+		}
+	}
+	return nil
 }
 
 func (t *Template) checkCondition(name any) error {

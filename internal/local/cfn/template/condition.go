@@ -3,7 +3,6 @@ package template
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -135,10 +134,11 @@ func (s *Scope) truth(expr any) (bool, error) {
 
 func compare(function string, left, right any) (bool, error) {
 	if function == "Fn::Equals" {
-		if kind(left) != kind(right) {
+		texts, err := asTexts([]any{left, right})
+		if err != nil {
 			return false, fmt.Errorf("function Fn::Equals cannot compare %s with %s; Fn::Join turns a list into a string", kind(left), kind(right))
 		}
-		return reflect.DeepEqual(left, right), nil
+		return texts[0] == texts[1], nil
 	}
 	members, err := asTexts(left)
 	if err != nil {
