@@ -1,7 +1,6 @@
 package sns
 
 import (
-	"cmp"
 	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
@@ -52,9 +51,10 @@ func (t *Topic) sign(n *Notification) error {
 	if err != nil {
 		return err
 	}
-	n.SignatureVersion, n.SigningCertURL = cmp.Or(t.SignatureVersion, "1"), t.Endpoint+s.path
+	// SNS tells Lambda that the version is 1, whichever hash it used.
+	n.SignatureVersion, n.SigningCertURL = "1", t.Endpoint+s.path
 	hash := crypto.SHA1
-	if n.SignatureVersion == "2" {
+	if t.SignatureVersion == "2" {
 		hash = crypto.SHA256
 	}
 	digest := hash.New()

@@ -3,8 +3,11 @@ package sns
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -19,7 +22,10 @@ import (
 const (
 	maxMessageBytes = 256 << 10
 	maxAttributes   = 10
+	maxNameBytes    = 256
 )
+
+var attributeName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 
 // Config describes a topic.
 type Config struct {
@@ -94,7 +100,6 @@ func (t *Topic) Publish(m Message) (string, error) {
 		TopicArn:          t.ARN,
 		Message:           m.Body,
 		Timestamp:         time.Now().UTC().Format("2006-01-02T15:04:05.000Z"),
-		UnsubscribeURL:    t.Endpoint + "/?Action=Unsubscribe",
 		MessageAttributes: map[string]Attribute{},
 	}
 	if m.Subject != "" {
@@ -102,8 +107,8 @@ func (t *Topic) Publish(m Message) (string, error) {
 	}
 	size := len(m.Body)
 	for name, value := range m.Attributes {
-		if value == "" {
-			return "", gateway.Errorf(http.StatusBadRequest, "ParameterValueInvalid", "The message attribute '%s' must contain a non-empty value.", name)
+		if err := checkAttribute(name, value); err != nil {
+			return "", err
 		}
 		n.MessageAttributes[name] = Attribute{"String", value}
 		size += len(name) + len("String") + len(value)
@@ -134,6 +139,19 @@ func (t *Topic) Publish(m Message) (string, error) {
 	return n.MessageID, nil
 }
 
+func checkAttribute(name, value string) error {
+	const code = "ParameterValueInvalid"
+	switch {
+	case len(name) > maxNameBytes:
+		return gateway.Errorf(http.StatusBadRequest, code, "Length of message attribute name must be less than %d bytes.", maxNameBytes)
+	case !attributeName.MatchString(name):
+		return gateway.Errorf(http.StatusBadRequest, code, "The message attribute name '%s' must be letters, digits, hyphens and underscores, with single dots between them.", name)
+	case value == "":
+		return gateway.Errorf(http.StatusBadRequest, code, "The message attribute '%s' must contain non-empty message attribute value for message attribute type 'String'.", name)
+	}
+	return nil
+}
+
 func (t *Topic) deliver(n Notification) {
 	type record struct {
 		EventSource, EventVersion, EventSubscriptionArn string
@@ -141,25 +159,18 @@ func (t *Topic) deliver(n Notification) {
 	}
 	for i, subscriber := range t.Subscribers {
 		subscription := t.ARN + ":" + uuid.NewSHA1(uuid.Nil, []byte{byte(i)}).String()
+		n.UnsubscribeURL = t.Endpoint + "/?Action=Unsubscribe&SubscriptionArn=" + subscription
 		event, _ := json.Marshal(struct{ Records []record }{[]record{{"aws:sns", "1.0", subscription, n}}}) // strings always encode
 		subscriber(event)
 	}
 }
 
 func (t *Topic) servePublish(c *gateway.Call) (any, error) {
-	access := t.Access()
-	if asked := c.Form.Get("TopicArn"); asked != t.ARN {
-		access = iam.Access{Action: access.Action, Resource: asked}
-	}
-	if err := c.Authorize(access); err != nil {
+	if err := t.admit(c); err != nil {
 		return nil, err
 	}
-	if access.Resource != t.ARN {
-		return nil, gateway.Errorf(http.StatusNotFound, "NotFound", "Topic does not exist")
-	}
-	// A topic answers only at its own region's endpoint.
-	if !iam.Like("arn:*:sns:"+c.Region+":*", t.ARN) {
-		return nil, invalid("TopicArn")
+	if c.Form.Has("Subject") && c.Form.Get("Subject") == "" {
+		return nil, invalid("Subject")
 	}
 	m := Message{Subject: c.Form.Get("Subject"), Body: c.Form.Get("Message"), Attributes: map[string]string{}}
 	for i := 1; ; i++ {
@@ -176,6 +187,29 @@ func (t *Topic) servePublish(c *gateway.Call) (any, error) {
 	return struct {
 		ID string `xml:"MessageId"`
 	}{id}, err
+}
+
+// admit checks that the call names this topic, and that the caller may publish to it.
+func (t *Topic) admit(c *gateway.Call) error {
+	asked, access := c.Form.Get("TopicArn"), t.Access()
+	if elements := strings.Count(asked, ":") + 1; elements < 6 {
+		return invalid(fmt.Sprintf("TopicArn Reason: An ARN must have at least 6 elements, not %d", elements))
+	}
+	// A topic answers only at its own region's endpoint.
+	if !iam.Like("arn:*:sns:"+c.Region+":*", asked) {
+		return invalid("TopicArn")
+	}
+	if asked != t.ARN {
+		access = iam.Access{Action: access.Action, Resource: asked}
+	}
+	err := c.Authorize(access)
+	if _, denied := errors.AsType[*iam.DeniedError](err); denied || errors.Is(err, gateway.Denied) {
+		return gateway.Errorf(http.StatusForbidden, "AuthorizationError", "%v", err)
+	}
+	if err == nil && asked != t.ARN {
+		return gateway.Errorf(http.StatusNotFound, "NotFound", "Topic does not exist")
+	}
+	return err
 }
 
 func invalid(what string) error {

@@ -40,7 +40,7 @@ func TestPublish(t *testing.T) {
 			t.Fatal(err)
 		}
 		n := got[0]
-		if n.Message != "é <&>\n" || n.Attribute("Key") != "value" || n.SignatureVersion != version {
+		if n.Message != "é <&>\n" || n.Attribute("Key") != "value" || n.SignatureVersion != "1" {
 			t.Errorf("delivered %+v", n)
 		}
 		if err := trust.NewSNSVerifier(arn, server.URL).Verify(t.Context(), n); err != nil {
@@ -50,7 +50,7 @@ func TestPublish(t *testing.T) {
 		for _, c := range []struct{ account, region, message, code string }{
 			{"111111111111", "us-east-1", strings.Repeat("x", 256<<10), "InvalidParameter"}, // the attribute tips it over
 			{"111111111111", "eu-west-1", "x", "InvalidParameter"},
-			{"999999999999", "us-east-1", "x", "AccessDenied"},
+			{"999999999999", "us-east-1", "x", "AuthorizationError"},
 		} {
 			if err := publish(c.account, c.region, c.message); awsconf.Code(err) != c.code || len(events) > 0 {
 				t.Errorf("%s in %s, %d bytes: got %v, want %s", c.account, c.region, len(c.message), err, c.code)
