@@ -17,6 +17,7 @@ import (
 	"github.com/aws/smithy-go/transport/http/protocol/awsjson"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/retry"
 	"github.com/sctf/sctf/internal/tfstate"
 )
 
@@ -29,7 +30,10 @@ const (
 	maxTags = 50
 
 	failuresNamed = 5
+	tagPause      = 500 * time.Millisecond
 )
+
+var errPartlyTagged = errors.New("some resources are still untagged")
 
 // globalRegion is where each partition's tagging API serves resources that have no region.
 var globalRegion = map[string]string{"aws": "us-east-1", "aws-cn": "cn-northwest-1", "aws-us-gov": "us-gov-west-1"}
@@ -133,37 +137,40 @@ func (r *Role) regionOf(resource tfstate.Resource) string {
 // tagSome tags one call's worth of resources and adds to failures those that stay untagged.
 // An error is one that the remaining resources would meet too.
 func tagSome(ctx context.Context, client *tagging.Client, arns []string, tags, failures map[string]string) error {
-	retryer := client.Options().Retryer
-	for attempt := 1; ; attempt++ {
-		out, err := client.TagResources(ctx, &tagging.TagResourcesInput{ResourceARNList: arns, Tags: tags})
-		if awsconf.Code(err) == "InvalidParameterException" {
-			return tagSingly(ctx, client, arns, tags, failures, err)
-		} else if err != nil {
-			return err
+	// The SDK retries a throttled call, but not the throttled parts of one that succeeded.
+	final := func(err error) bool { return !errors.Is(err, errPartlyTagged) }
+	err := retry.AtMost(ctx, client.Options().Retryer.MaxAttempts(), tagPause, final, func() (err error) {
+		arns, err = tagOnce(ctx, client, arns, tags, failures)
+		if err == nil && len(arns) > 0 {
+			return errPartlyTagged
 		}
-		// The SDK retries a throttled call, but not the throttled parts of one that succeeded.
-		arns = nil
-		for resource, failure := range out.FailedResourcesMap {
-			code := string(failure.ErrorCode)
-			if transientAnswer(int(failure.StatusCode), code) && attempt < retryer.MaxAttempts() {
-				arns = append(arns, resource)
-			} else {
-				failures[resource] = code + ": " + aws.ToString(failure.ErrorMessage)
-			}
-		}
-		if len(arns) == 0 {
-			return nil
-		}
-		delay, err := retryer.RetryDelay(attempt, errors.New("throttled"))
-		if err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(delay):
+		return err
+	})
+	if errors.Is(err, errPartlyTagged) {
+		return ctx.Err()
+	}
+	return err
+}
+
+// tagOnce makes one call, brings failures up to date, and returns the resources worth another try.
+func tagOnce(ctx context.Context, client *tagging.Client, arns []string, tags, failures map[string]string) (again []string, err error) {
+	for _, resource := range arns {
+		delete(failures, resource)
+	}
+	out, err := client.TagResources(ctx, &tagging.TagResourcesInput{ResourceARNList: arns, Tags: tags})
+	if awsconf.Code(err) == "InvalidParameterException" {
+		return nil, tagSingly(ctx, client, arns, tags, failures, err)
+	} else if err != nil {
+		return nil, err
+	}
+	for resource, failure := range out.FailedResourcesMap {
+		code := string(failure.ErrorCode)
+		failures[resource] = code + ": " + aws.ToString(failure.ErrorMessage)
+		if transientAnswer(int(failure.StatusCode), code) {
+			again = append(again, resource)
 		}
 	}
+	return again, nil
 }
 
 // tagSingly follows a refused call: one ARN of a kind that the API does not know spoils it for all.
