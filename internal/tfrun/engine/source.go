@@ -50,17 +50,21 @@ func (s *source) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, nil
 	}
 	s.answered = true
-	first := req
-	for first.Response != nil {
-		first = first.Response.Request
-	}
-	if contentType, ok := contentTypes[path.Ext(first.URL.Path)]; ok {
+	if contentType, ok := contentTypes[path.Ext(requestedPath(req))]; ok {
 		resp.Header.Set("Content-Type", contentType)
 	}
 	// hc-install takes "unknown" for a wrong length, and zero for unknown. The checksum still decides.
 	resp.ContentLength = max(resp.ContentLength, 0)
 	resp.Body = watchedBody{resp.Body, s, where}
 	return resp, nil
+}
+
+// requestedPath is the path that was asked for, before any redirect.
+func requestedPath(req *http.Request) string {
+	for req.Response != nil {
+		req = req.Response.Request
+	}
+	return req.URL.Path
 }
 
 func (s *source) unreachable(where string, cause error) error {
