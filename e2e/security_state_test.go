@@ -109,7 +109,7 @@ func TestEachProductReachesOnlyItsOwnState(t *testing.T) {
 				wantDenied("delete "+uri, err)
 			}
 			bucket := me.Outputs["StateBucket"]
-			for _, prefix := range []string{"", "sctf/", other.ResourceID(harness.Product)} {
+			for _, prefix := range []string{"", "env:/", "sctf/", me.ResourceID(harness.Product), other.ResourceID(harness.Product) + "/"} {
 				_, err := client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
 				wantDenied("list "+prefix, err)
 			}

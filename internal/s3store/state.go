@@ -1,6 +1,7 @@
 package s3store
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -73,7 +74,9 @@ func (s *Store) readState(ctx context.Context, o object, parse func(io.Reader) (
 	defer body.Close()
 	state.Exists = true
 	stream := &watchedReader{Reader: body}
-	content, err := parse(stream)
+	buffered := bufio.NewReader(stream)
+	placeholder := startsAsPlaceholder(buffered)
+	content, err := parse(buffered)
 	switch _, state.TooOld = errors.AsType[*tfstate.TooOldError](err); {
 	case stream.err != nil:
 		return state, o.fail("read", stream.err)
@@ -81,6 +84,8 @@ func (s *Store) readState(ctx context.Context, o object, parse func(io.Reader) (
 		state.Problem = fmt.Sprintf("%s was left untouched: %v", o, err)
 	case err != nil:
 		state.Problem = fmt.Sprintf("the state %s is unreadable: %v. Restore it from the bucket's earlier versions", o, err)
+	case placeholder && len(content.Resources) == 0:
+		state.Exists = false
 	default:
 		state.Content, state.Resources = content, len(content.Resources)
 	}
@@ -175,33 +180,4 @@ func (s *Store) Lock(ctx context.Context, resourceID string) (*Lock, error) {
 // Unlock removes the lock that was read. One taken since then stands.
 func (s *Store) Unlock(ctx context.Context, resourceID string, lock *Lock) error {
 	return s.remove(ctx, s.lockObject(resourceID), lock.tag)
-}
-
-// StatePolicy is the session policy that confines Terraform's backend to one resource's state and
-// lock. bucketKey is the KMS key of the bucket, or empty.
-func (s *Store) StatePolicy(partition, resourceID, bucketKey string) string {
-	type statement struct {
-		Effect    string
-		Action    []string
-		Resource  string
-		Condition map[string]map[string][]string `json:",omitempty"`
-	}
-	bucket, key := "arn:"+partition+":s3:::"+s.buckets.State, StateKey(resourceID)
-	statements := []statement{
-		{Effect: "Allow", Action: []string{"s3:GetObject", "s3:PutObject"}, Resource: bucket + "/" + key},
-		{Effect: "Allow", Action: []string{"s3:GetObject", "s3:PutObject", "s3:DeleteObject"}, Resource: bucket + "/" + key + lockSuffix},
-		// Terraform lists env:/ for workspaces. S3 tells "missing" from "denied" only to a caller
-		// who may list the key, and asks with the key as the prefix.
-		{Effect: "Allow", Action: []string{"s3:ListBucket"}, Resource: bucket,
-			Condition: map[string]map[string][]string{"StringEquals": {"s3:prefix": {"env:/", key}}}},
-	}
-	if bucketKey != "" {
-		// The role's own policy names the key, and allows it through S3 only.
-		statements = append(statements, statement{Effect: "Allow", Action: []string{"kms:Decrypt", "kms:GenerateDataKey"}, Resource: "*"})
-	}
-	policy, _ := json.Marshal(struct {
-		Version   string
-		Statement []statement
-	}{"2012-10-17", statements})
-	return string(policy)
 }

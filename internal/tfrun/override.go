@@ -2,6 +2,7 @@ package tfrun
 
 import (
 	"io/fs"
+	"path"
 	"strings"
 
 	"github.com/hashicorp/go-version"
@@ -40,6 +41,8 @@ func (s Settings) writeBackend(backend *hclwrite.Body) {
 	set := backend.SetAttributeValue
 	set("bucket", cty.StringVal(s.Backend.Bucket))
 	set("key", cty.StringVal(s.Backend.Key))
+	// The backend lists this prefix, and its credentials may list only the folder of the state.
+	set("workspace_key_prefix", cty.StringVal(path.Join(path.Dir(s.Backend.Key), "workspaces")))
 	set("region", cty.StringVal(s.Backend.Region))
 	set("profile", cty.StringVal(string(State)))
 	// An old engine does not know new regions, and S3 judges the credentials without help from STS.
