@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	statePut  = gateway.Match{Action: "s3:PutObject", Resource: "*/terraform.tfstate"}
+	statePut  = gateway.Match{Principal: "*/TerraformStateRole/*", Action: "s3:PutObject", Resource: "*/terraform.tfstate"}
 	rescuePut = gateway.Match{Action: "s3:PutObject", Resource: "*/errored.tfstate"}
 )
 

@@ -13,6 +13,7 @@ import (
 	"github.com/sctf/sctf/internal/local"
 	"github.com/sctf/sctf/internal/local/cfn"
 	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/tfstate"
 )
 
@@ -182,11 +183,11 @@ func (s *Stack) StateURI(logical string) string {
 	return "s3://" + s.Outputs["StateBucket"] + "/" + s.ResourceID(logical) + "/terraform.tfstate"
 }
 
-// State returns a resource's state, or nil if there is no state object.
+// State returns a resource's state, or nil if no engine has saved one.
 func (s *Stack) State(logical string) *tfstate.State {
 	s.T.Helper()
 	data := s.Object(s.StateURI(logical))
-	if data == nil {
+	if data == nil || strings.HasPrefix(string(data), s3store.PlaceholderPrefix) {
 		return nil
 	}
 	state, err := tfstate.Read(strings.NewReader(string(data)))

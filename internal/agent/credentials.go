@@ -17,6 +17,11 @@ import (
 
 // lendCredentials gives Terraform its two identities, and keeps them fresh while the job lives.
 func (j *job) lendCredentials(ctx context.Context) error {
+	if !j.state.Exists {
+		if err := j.store.EnsureState(ctx, j.resourceID); err != nil {
+			return err
+		}
+	}
 	backend := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(j.aws), j.StateRole, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName, o.Duration = "sctf-"+j.runID, time.Hour
 		o.Policy = new(j.store.StatePolicy(j.req.Stack.Partition, j.resourceID, j.BucketKey))
