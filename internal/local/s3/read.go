@@ -104,12 +104,15 @@ func (r *request) open(ifMatch string) (o *gofakes3.Object, path string, err err
 	return o, path, r.useKey("kms:Decrypt", o.Metadata[keyHeader])
 }
 
-// notFound tells only those who could list the key that it is missing.
+// notFound tells only those who may list the bucket that the key is missing. AWS does not document
+// which s3:prefix it asks with, so the caller has to pass with none, an empty one and the key.
 func (r *request) notFound() error {
 	listing := r.access("s3:ListBucket", "")
-	listing.Keys["s3:prefix"] = []string{r.key}
-	if err := r.Check(listing); err != nil {
-		return err
+	for _, prefix := range [][]string{nil, {""}, {r.key}} {
+		listing.Keys["s3:prefix"] = prefix
+		if err := r.Check(listing); err != nil {
+			return err
+		}
 	}
 	switch r.version {
 	case "":

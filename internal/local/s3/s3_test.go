@@ -182,7 +182,8 @@ func TestPermissions(t *testing.T) {
 	}
 	gt.Want(t, "", list(new("mine/")))
 	gt.Want(t, "AccessDenied", list(nil))
-	gt.Want(t, "NoSuchKey", second(f.get("mine/absent", sdk.GetObjectInput{})))
+	gt.Want(t, "NoSuchKey", second(admin.get("mine/absent", sdk.GetObjectInput{})))
+	gt.Want(t, "AccessDenied", second(f.get("mine/absent", sdk.GetObjectInput{})))
 	gt.Want(t, "AccessDenied", second(f.get("theirs/absent", sdk.GetObjectInput{})))
 	gt.Want(t, "AccessDenied", second(f.get("mine/absent", sdk.GetObjectInput{VersionId: new("v")})))
 	gt.Want(t, "AccessDenied", second(f.put("mine/new", "", sdk.PutObjectInput{})))
