@@ -12,12 +12,9 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
-	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/sctf/sctf/internal/agent"
 	"github.com/sctf/sctf/internal/awsconf"
-	"github.com/sctf/sctf/internal/host/bootstrap"
-	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/tfrun/supervise"
 )
 
@@ -57,18 +54,4 @@ func (c runCommand) Run(ctx context.Context) error {
 	}
 	events := slog.New(slog.NewJSONHandler(os.Stderr, nil)).With("run", c.ID)
 	return agent.New(cfg, settings, events, os.Stdout).Run(ctx, c.ID)
-}
-
-type bootstrapCommand struct {
-	bootstrap.Options `embed:""`
-}
-
-func (c bootstrapCommand) Run(ctx context.Context) error {
-	return bootstrap.Run(ctx, c.Options, func(ctx context.Context, instanceID string, slots int) error {
-		cfg, err := awsconf.Load(ctx, config.WithRegion(c.Region))
-		if err != nil {
-			return err
-		}
-		return s3store.New(cfg, s3store.Buckets{Runs: c.RunBucket}).RegisterHost(ctx, instanceID, slots)
-	})
 }

@@ -18,15 +18,23 @@ import (
 // The reason that cfn-signal passes on is short, so the cause has to be.
 const maxCauseBytes = 240
 
+// Hub is what a server asks of AWS.
+type Hub interface {
+	// Online reports whether Systems Manager can send the server commands.
+	Online(ctx context.Context, instanceID string) (bool, error)
+	RegisterHost(ctx context.Context, instanceID string, slots int) error
+}
+
 type server struct {
 	Options
+	hub       Hub
 	config    host.Config
 	terraform engine.Engine
 }
 
-// Run prepares the server, tests it, and only then calls register. Its error is one short line.
-func Run(ctx context.Context, o Options, register func(ctx context.Context, instanceID string, slots int) error) error {
-	s := &server{Options: o}
+// Run prepares the server, tests it, and only then registers it. Its error is one short line.
+func Run(ctx context.Context, o Options, hub Hub) error {
+	s := &server{Options: o, hub: hub}
 	steps := []struct {
 		name string
 		do   func(context.Context) error
@@ -39,7 +47,8 @@ func Run(ctx context.Context, o Options, register func(ctx context.Context, inst
 		{"get Terraform", s.installTerraform},
 		{"configure the SSM agent", s.configureSSM},
 		{"test the host", s.test},
-		{"register the host", func(ctx context.Context) error { return register(ctx, s.InstanceID, s.config.Slots) }},
+		{"wait for the SSM agent", s.awaitSSM},
+		{"register the host", func(ctx context.Context) error { return hub.RegisterHost(ctx, s.InstanceID, s.config.Slots) }},
 	}
 	for _, step := range steps {
 		slog.InfoContext(ctx, "bootstrap", "step", step.name)

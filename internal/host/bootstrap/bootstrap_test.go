@@ -7,14 +7,18 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/go-version"
 
+	"github.com/sctf/sctf/deploy"
 	"github.com/sctf/sctf/internal/host"
 	"github.com/sctf/sctf/internal/host/bootstrap"
 	"github.com/sctf/sctf/internal/local/releases"
@@ -28,10 +32,22 @@ type machine struct {
 	flags      []string
 	refusal    error
 	registered map[string]int
+	waited     time.Duration
+	// ssm answers whether the server is online.
+	ssm func() (bool, error)
+}
+
+func (m *machine) Online(context.Context, string) (bool, error) { return m.ssm() }
+
+func (m *machine) RegisterHost(_ context.Context, instanceID string, slots int) error {
+	if m.refusal == nil {
+		m.registered[instanceID] = slots
+	}
+	return m.refusal
 }
 
 func newMachine(t *testing.T) *machine {
-	m := &machine{T: t, root: t.TempDir(), registered: map[string]int{}}
+	m := &machine{T: t, root: t.TempDir(), registered: map[string]int{}, ssm: func() (bool, error) { return true, nil }}
 	standIns, err := filepath.Abs("testdata/bin")
 	m.check(err)
 	t.Setenv("PATH", standIns+":"+os.Getenv("PATH"))
@@ -85,16 +101,17 @@ func (m *machine) config() host.Config {
 	return c
 }
 
+// boot runs on a fake clock, so that no wait takes time.
 func (m *machine) boot(flags ...string) error {
 	var options bootstrap.Options
 	_, err := kong.Must(&options).Parse(append(m.flags, flags...))
 	m.check(err)
-	return bootstrap.Run(m.Context(), options, func(_ context.Context, instanceID string, slots int) error {
-		if m.refusal == nil {
-			m.registered[instanceID] = slots
-		}
-		return m.refusal
+	synctest.Test(m.T, func(t *testing.T) {
+		start := time.Now()
+		err = bootstrap.Run(t.Context(), options, m)
+		m.waited = time.Since(start)
 	})
+	return err
 }
 
 func TestGoodBoot(t *testing.T) {
@@ -130,6 +147,38 @@ func TestGoodBoot(t *testing.T) {
 	m.check(json.Unmarshal([]byte(m.holds("etc/amazon/ssm/amazon-ssm-agent.json")), &ssm))
 	if diff := cmp.Diff(map[string]map[string]any{"Agent": {"Region": "x"}, "Mds": {"CommandWorkersLimit": 3.0, "CommandRetryLimit": 15.0}}, ssm); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestALockedDnfGetsAsLongAsInTheUserData(t *testing.T) {
+	m := newMachine(t)
+	pauses := strings.Fields(string(regexp.MustCompile(`for pause in ([0-9 ]+);`).FindSubmatch(deploy.Hub)[1]))
+	want, err := time.ParseDuration(strings.Join(pauses, "s") + "s")
+	m.check(err)
+	m.write("fail-dnf", "Error: can't create transaction lock\n")
+	err = m.boot()
+	if tries := strings.Count(m.holds("calls"), "dnf install"); err == nil || tries != len(pauses)+1 || m.waited != want {
+		t.Errorf("%d tries in %v gave %v; the user data makes %d in %v", tries, m.waited, err, len(pauses)+1, want)
+	}
+}
+
+func TestTheHostRegistersOnceTheSSMAgentIsOnline(t *testing.T) {
+	m := newMachine(t)
+	looks := 0
+	m.ssm = func() (bool, error) {
+		looks++
+		m.holds("calls", "systemctl restart amazon-ssm-agent.service")
+		if len(m.registered) > 0 {
+			t.Error("the host registered before it was online")
+		}
+		if looks == 1 {
+			return false, errors.New("AccessDenied")
+		}
+		return looks == 62, nil // Just after the agent's second report.
+	}
+	m.check(m.boot())
+	if looks != 62 || m.registered["i-1"] == 0 {
+		t.Errorf("registered %v after %d looks", m.registered, looks)
 	}
 }
 
@@ -180,6 +229,20 @@ func TestFailedBootGivesOneLineAndDoesNotRegister(t *testing.T) {
 		"rules not kept": {
 			func(m *machine) { m.check(os.Symlink(os.DevNull, filepath.Join(m.root, "ruleset"))) },
 			"test the host: the host does not block the instance metadata service",
+		},
+		"SSM agent offline": {
+			func(m *machine) { m.ssm = func() (bool, error) { return false, nil } },
+			"wait for the SSM agent: i-1 did not come online in Systems Manager: check",
+		},
+		"SSM refuses": {
+			func(m *machine) { m.ssm = func() (bool, error) { return false, errors.New("AccessDenied") } },
+			"wait for the SSM agent: ask Systems Manager about i-1: AccessDenied",
+		},
+		"SSM agent died": {
+			func(m *machine) {
+				m.ssm = func() (bool, error) { m.write("fail-systemctl", "failed\n"); return true, nil }
+			},
+			"wait for the SSM agent: systemctl: exit status 1: failed",
 		},
 		"long refusal": {func(m *machine) { m.refusal = errors.New(strings.Repeat("é\n", 500) + "AccessDenied") }, "é AccessDenied"},
 	} {

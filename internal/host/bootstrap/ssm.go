@@ -10,11 +10,17 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
 	ssmConfigPath = "/etc/amazon/ssm/amazon-ssm-agent.json"
 	ssmProxyPath  = "/etc/systemd/system/amazon-ssm-agent.service.d/sctf-proxy.conf"
+	ssmService    = "amazon-ssm-agent.service"
+
+	// The SSM agent reports as it starts and then every five minutes, so this allows it two tries.
+	ssmWait = 6 * time.Minute
+	ssmPoll = 5 * time.Second
 )
 
 // configureSSM lets the SSM agent run as many commands as there are slots; its own limit is five.
@@ -28,7 +34,32 @@ func (s *server) configureSSM(ctx context.Context) error {
 	if err := execute(ctx, "systemctl", "daemon-reload"); err != nil {
 		return err
 	}
-	return execute(ctx, "systemctl", "restart", "amazon-ssm-agent.service")
+	return execute(ctx, "systemctl", "restart", ssmService)
+}
+
+// awaitSSM waits until the hub could start a run here. An error from AWS is tried again: the
+// server's role can be seconds old.
+func (s *server) awaitSSM(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, ssmWait)
+	defer cancel()
+	var lastErr error
+	for {
+		online, err := s.hub.Online(ctx, s.InstanceID)
+		if online {
+			// Systems Manager may have heard from the agent before its restart.
+			return execute(ctx, "systemctl", "is-active", ssmService)
+		}
+		if ctx.Err() == nil { // The end of the wait is not the cause.
+			lastErr = err
+		}
+		if !pause(ctx, ssmPoll) {
+			break
+		}
+	}
+	if lastErr != nil {
+		return fmt.Errorf("ask Systems Manager about %s: %w", s.InstanceID, lastErr)
+	}
+	return fmt.Errorf("%s did not come online in Systems Manager: check its way to the ssm and ssmmessages endpoints, and /var/log/amazon/ssm", s.InstanceID)
 }
 
 // setWorkerLimit keeps whatever else the image has configured.

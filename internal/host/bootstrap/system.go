@@ -11,24 +11,27 @@ import (
 	"time"
 )
 
-const (
-	packageAttempts = 3
-	packagePause    = 2 * time.Second
-)
+// packagePauses are those of retry in the template's user data.
+var packagePauses = []time.Duration{2 * time.Second, 4 * time.Second, 8 * time.Second, 16 * time.Second, 30 * time.Second}
 
-// installPackages tries again, because on first boot the SSM agent's updater and the package
-// repositories' own hiccups both make dnf fail for a moment.
+// installPackages tries again, because on first boot the SSM agent's updater can hold dnf's lock,
+// and the package repositories have hiccups of their own.
 func (s *server) installPackages(ctx context.Context) error {
-	for attempt := 1; ; attempt++ {
+	for attempt := 0; ; attempt++ {
 		err := execute(ctx, "dnf", "install", "--assumeyes", "--setopt=install_weak_deps=False", "git", "openssh-clients", "nftables")
-		if err == nil || attempt == packageAttempts {
+		if err == nil || attempt == len(packagePauses) || !pause(ctx, packagePauses[attempt]) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(packagePause * time.Duration(attempt)):
-		}
+	}
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }
 
