@@ -118,13 +118,14 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/sctf/TerraformLaunchHandler${NameSuffix}:*
 
-  # A sample launch role. By itself it can create nothing: add ProductPolicyArns, or copy it under
-  # another name that starts with TerraformResourceCreation.
+  # A sample launch role: Terraform runs as this. By itself it can create nothing: add
+  # ProductPolicyArns, or copy it under another name that starts with TerraformResourceCreation.
   TerraformResourceCreationRole:
     Type: AWS::IAM::Role
     Condition: CreateIam
     Properties:
       RoleName: !Sub TerraformResourceCreationRole${NameSuffix}
+      Description: Terraform runs as this role. Not for Service Catalog launch constraints.
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -154,6 +155,57 @@ Resources:
                 Action: ssm:GetParameter
                 Resource: !Sub arn:${AWS::Partition}:ssm:*:${AWS::AccountId}:parameter/products/*
 
+  # For Service Catalog's launch constraints. It deploys a product's stack, which calls the launcher.
+  # The hub cannot assume it, and it can create none of a product's resources.
+  TerraformServiceCatalogRole:
+    Type: AWS::IAM::Role
+    Condition: CreateIam
+    Properties:
+      RoleName: !Sub TerraformServiceCatalogRole${NameSuffix}
+      Description: For Service Catalog launch constraints. Terraform does not run as this role.
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: servicecatalog.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: DeployProducts
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: KeepProductStacks
+                Effect: Allow
+                Action:
+                  - cloudformation:CreateStack
+                  - cloudformation:UpdateStack
+                  - cloudformation:DeleteStack
+                  - cloudformation:DescribeStacks
+                  - cloudformation:DescribeStackEvents
+                  - cloudformation:ListStackResources
+                  - cloudformation:SetStackPolicy
+                  - cloudformation:TagResource
+                  - cloudformation:UntagResource
+                  - cloudformation:CreateChangeSet
+                  - cloudformation:DescribeChangeSet
+                  - cloudformation:ExecuteChangeSet
+                  - cloudformation:DeleteChangeSet
+                  - cloudformation:ListChangeSets
+                Resource:
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/SC-*
+                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/SC-*
+              - Sid: InspectTemplates # A template is not a resource.
+                Effect: Allow
+                Action: [cloudformation:GetTemplateSummary, cloudformation:ValidateTemplate]
+                Resource: "*"
+              - Sid: ReadProductTemplates
+                Effect: Allow
+                Action: s3:GetObject
+                Resource: "*"
+                Condition: {StringEquals: {"s3:ExistingObjectTag/servicecatalog:provisioning": "true"}}
+              - Sid: CallLauncher
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:TerraformLaunchHandler${NameSuffix}
+
   TerraformLaunchGroup:
     Type: AWS::IAM::Group
     Condition: CreateIam
@@ -182,5 +234,9 @@ Outputs:
     Value: !GetAtt TerraformLaunchLambda.Arn
   LaunchRoleArn:
     Condition: CreateIam
-    Description: The sample launch role
+    Description: The sample role that Terraform runs as, for a resource's LaunchRoleArn. Not for a launch constraint
     Value: !GetAtt TerraformResourceCreationRole.Arn
+  ServiceCatalogRoleArn:
+    Condition: CreateIam
+    Description: The role for a Service Catalog launch constraint. Terraform does not run as it
+    Value: !GetAtt TerraformServiceCatalogRole.Arn
