@@ -80,6 +80,9 @@ var hubEffects = map[string]effect{
 	"Vpc Subnet": {params{"Vpc": "vpc-1", "Subnet": "subnet-2"}, params{
 		"TerraformVpc": "absent", "TerraformNatGateway": "absent", "TerraformServerSecurityGroup.VpcId": "vpc-1", group + "VPCZoneIdentifier": `["subnet-2"]`,
 	}},
+	"AvailabilityZone": {params{"AvailabilityZone": "eu-west-1c"}, params{
+		"TerraformPublicSubnet.AvailabilityZone": "eu-west-1c", "TerraformPrivateSubnet.AvailabilityZone": "eu-west-1c",
+	}},
 	"UsePrivateSubnet": {params{"UsePrivateSubnet": "false"}, params{
 		"TerraformNatGateway": "absent", "TerraformNatEip": "absent", group + "VPCZoneIdentifier": `["<TerraformPublicSubnet>"]`,
 		server + "NetworkInterfaces.0.AssociatePublicIpAddress": "true",
@@ -131,6 +134,7 @@ var spokeEffects = map[string]effect{
 	"IamRegion here": {params{"IamRegion": "eu-west-1"}, params{"TerraformLaunchLambda.Role": "<TerraformLaunchLambdaRole.Arn>"}},
 	"IamRegion elsewhere": {params{"IamRegion": "us-east-1"}, params{
 		"TerraformLaunchLambdaRole": "absent", "TerraformResourceCreationRole": "absent", "TerraformLaunchGroup": "absent",
+		"TerraformServiceCatalogRole": "absent", "Outputs.ServiceCatalogRoleArn": "absent",
 		"TerraformLaunchLambda.Role": "arn:aws:iam::111111111111:role/TerraformLaunchLambdaRole",
 	}},
 	"IamRegion none": {params{"IamRegion": "none"}, params{"TerraformLaunchLambdaRole": "absent"}},
@@ -171,6 +175,7 @@ func TestEveryParameterHasAnEffect(t *testing.T) {
 func TestBadParametersAreRefused(t *testing.T) {
 	for want, given := range map[string]params{
 		"Vpc needs Subnet":                               {"Vpc": "vpc-1"},
+		"cannot be set with Subnet":                      {"Vpc": "vpc-1", "Subnet": "subnet-1", "AvailabilityZone": "eu-west-1b"},
 		"Subnet needs Vpc":                               {"Subnet": "subnet-1"},
 		"SshInboundIpRange needs SshAccessKeyName":       {"SshInboundIpRange": "10.0.0.0/8"},
 		"SshIdentitySecret needs SshKnownHostsSecret":    {"SshIdentitySecret": "a"},

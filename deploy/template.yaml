@@ -15,7 +15,7 @@ Metadata:
       - Label: {default: Servers}
         Parameters: [WrapperServerCount, InstanceType, ServerLatestAmiId, UseDedicatedInstance, SshAccessKeyName, SshInboundIpRange]
       - Label: {default: Network}
-        Parameters: [Vpc, Subnet, UsePrivateSubnet, HttpProxy, NoProxy]
+        Parameters: [Vpc, Subnet, AvailabilityZone, UsePrivateSubnet, HttpProxy, NoProxy]
       - Label: {default: Storage}
         Parameters: [ConfigBucketName, ExistingStateBucket, BucketEncryptionKeyId]
       - Label: {default: Private git modules}
@@ -134,6 +134,12 @@ Parameters:
     Default: ""
     AllowedPattern: ^(subnet-[0-9a-f]+)?$
     ConstraintDescription: must be a subnet id
+  AvailabilityZone:
+    Type: String
+    Description: The zone of a VPC that this stack makes. It must have the InstanceType. Empty means the region's first. Never change it.
+    Default: ""
+    AllowedPattern: ^([a-z]+(-[a-z0-9]+)+[a-z])?$
+    ConstraintDescription: must be a zone's name, such as us-east-1b
   UsePrivateSubnet:
     Type: String
     Description: Give the servers no public address. In a VPC that this stack makes, it adds a private subnet and a NAT gateway.
@@ -205,6 +211,11 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref Vpc, ""]]
         AssertDescription: Subnet needs Vpc.
+  SubnetHasItsZone:
+    RuleCondition: !Not [!Equals [!Ref Subnet, ""]]
+    Assertions:
+      - Assert: !Equals [!Ref AvailabilityZone, ""]
+        AssertDescription: AvailabilityZone cannot be set with Subnet, which has its own.
   IngressNeedsKey:
     RuleCondition: !Not [!Equals [!Ref SshInboundIpRange, ""]]
     Assertions:
@@ -235,6 +246,7 @@ Rules:
 
 Conditions:
   CreateVpc: !Equals [!Ref Vpc, ""]
+  HasZone: !Not [!Equals [!Ref AvailabilityZone, ""]]
   PrivateServers: !Equals [!Ref UsePrivateSubnet, "true"]
   CreatePrivateSubnet: !And [!Condition CreateVpc, !Condition PrivateServers]
   Dedicated: !Equals [!Ref UseDedicatedInstance, "true"]
@@ -620,7 +632,6 @@ Resources:
                 Effect: Allow
                 Action:
                   - ssm:UpdateInstanceInformation
-                  - ssm:ListInstanceAssociations
                   - ssmmessages:CreateControlChannel
                   - ssmmessages:CreateDataChannel
                   - ssmmessages:OpenControlChannel
@@ -631,6 +642,26 @@ Resources:
                   - ec2messages:GetEndpoint
                   - ec2messages:GetMessages
                   - ec2messages:SendReply
+                Resource: "*"
+              - Sid: AwaitSsmAgent # This action takes no resource.
+                Effect: Allow
+                Action: ssm:DescribeInstanceInformation
+                Resource: "*"
+              - Sid: StateManager # An organisation's associations, such as inventory and patch scans.
+                Effect: Allow
+                Action:
+                  - ssm:ListAssociations
+                  - ssm:ListInstanceAssociations
+                  - ssm:DescribeAssociation
+                  - ssm:UpdateAssociationStatus
+                  - ssm:UpdateInstanceAssociationStatus
+                  - ssm:DescribeDocument
+                  - ssm:GetDocument
+                  - ssm:GetManifest
+                  - ssm:GetDeployablePatchSnapshotForInstance
+                  - ssm:PutInventory
+                  - ssm:PutComplianceItems
+                  - ssm:PutConfigurePackageResult
                 Resource: "*"
 
   TerraformServerInstanceProfile:
@@ -1001,7 +1032,7 @@ Resources:
     Properties:
       VpcId: !Ref TerraformVpc
       CidrBlock: 10.255.255.0/25
-      AvailabilityZone: !Select [0, !GetAZs ""]
+      AvailabilityZone: !If [HasZone, !Ref AvailabilityZone, !Select [0, !GetAZs ""]]
       MapPublicIpOnLaunch: false
       Tags: [{Key: Name, Value: !Sub "TerraformPublicSubnet${NameSuffix}"}]
 
@@ -1033,7 +1064,7 @@ Resources:
     Properties:
       VpcId: !Ref TerraformVpc
       CidrBlock: 10.255.255.128/25
-      AvailabilityZone: !Select [0, !GetAZs ""]
+      AvailabilityZone: !If [HasZone, !Ref AvailabilityZone, !Select [0, !GetAZs ""]]
       MapPublicIpOnLaunch: false
       Tags: [{Key: Name, Value: !Sub "TerraformPrivateSubnet${NameSuffix}"}]
 

@@ -110,7 +110,10 @@ func grants(value any) (found []map[string]any) {
 
 func TestNoGrantHasAWildcardAction(t *testing.T) {
 	exact := regexp.MustCompile(`^\[?("[a-z0-9-]+:[A-Za-z]+",?)+\]?$`)
-	takeNoResource := []any{"WatchServers", "SsmAgent", "EveryLaunchRoleNeedsThese", "ReadProductTemplates", "OnlyServersSign", "AccountAdministers"}
+	takeNoResource := []any{
+		"WatchServers", "SsmAgent", "AwaitSsmAgent", "StateManager", "InspectTemplates",
+		"EveryLaunchRoleNeedsThese", "ReadProductTemplates", "OnlyServersSign", "AccountAdministers",
+	}
 	for _, s := range []*stack{hub.with(t, everyOption), spoke.with(t, nil)} {
 		all := grants(s.everything())
 		if len(all) < 5 {

@@ -48,6 +48,18 @@ type fakeAccount struct {
 	KeyState       string
 	Trust, RoleARN string
 	Buckets        map[string]*fakeBucket
+	// Plan is FREE or PAID; an older account has none.
+	Plan string
+	// Zones have every instance type. Subnets maps subnets to their zones.
+	Zones   []string
+	Subnets map[string]string
+	// DiskKey is the default key for EBS; KeyPolicy and Grantee say who may use it.
+	DiskKey, KeyPolicy, Grantee string
+	// Activities are the group's, as "SECOND STATUS VERB MESSAGE". A stack event's second is 5, unless
+	// it ends in @SECOND. The last Late events show only once the activities have been read.
+	Activities    []string
+	Late          int
+	NoScalingRole bool
 	// Denied lists the actions that the caller may not call.
 	Denied []string
 
@@ -171,12 +183,25 @@ func (a *fakeAccount) query(action string, form url.Values) (xml, errorCode stri
 		return tags("output", base64.StdEncoding.EncodeToString([]byte(a.Console))), ""
 	case "DescribeInstances":
 		return tags("reservationSet", tags("item", tags("instancesSet", members("item", "instanceId", "ping", a.Hosts)))), ""
+	case "DescribeScalingActivities":
+		return a.activities(form), ""
+	case "DescribeInstanceTypeOfferings":
+		for _, zone := range a.Zones {
+			xml += tags("item", tags("location", zone))
+		}
+		return tags("instanceTypeOfferingSet", xml), ""
+	case "DescribeSubnets":
+		return tags("subnetSet", tags("item", tags("availabilityZone", a.Subnets[form.Get("SubnetId.1")]))), ""
+	case "GetEbsDefaultKmsKeyId":
+		return tags("kmsKeyId", cmp.Or(a.DiskKey, "alias/aws/ebs")), ""
 	case "DescribeInstanceTypes":
-		processor, ok := map[string]string{"t3.medium": "x86_64", "m7i.large": "x86_64", "t4g.medium": "arm64"}[form.Get("InstanceType.1")]
+		size := form.Get("InstanceType.1")
+		processor, ok := map[string]string{"t3.medium": "x86_64", "m7i.large": "x86_64", "c7i-flex.large": "x86_64", "t4g.medium": "arm64", "t4g.small": "arm64"}[size]
 		if !ok {
 			return "no such type", "InvalidInstanceType"
 		}
-		return tags("instanceTypeSet", tags("item", tags("processorInfo", tags("supportedArchitectures", tags("item", processor))))), ""
+		return tags("instanceTypeSet", tags("item", tags("freeTierEligible", fmt.Sprint(size == "c7i-flex.large" || size == "t4g.small"),
+			"processorInfo", tags("supportedArchitectures", tags("item", processor))))), ""
 	case "DescribeRouteTables":
 		for _, subnet := range slices.Sorted(maps.Keys(a.Routes)) {
 			association := tags("subnetId", subnet)
@@ -188,6 +213,9 @@ func (a *fakeAccount) query(action string, form url.Values) (xml, errorCode stri
 		}
 		return tags("routeTableSet", xml), ""
 	case "GetRole":
+		if form.Get("RoleName") == "AWSServiceRoleForAutoScaling" && !a.NoScalingRole {
+			return "", ""
+		}
 		if a.Trust == "" {
 			return "no such role", "NoSuchEntity"
 		}
@@ -220,21 +248,46 @@ func (a *fakeAccount) changeSet(position int) string {
 func (a *fakeAccount) events(position int) string {
 	events := []string{"the-stack UPDATE_ROLLBACK_COMPLETE an earlier operation"}
 	if a.executed {
-		events = append(events, a.Events...)
+		events = append(events, a.Events[:len(a.Events)-a.Late]...)
 	}
 	n := len(events) - 1 - position
-	f := append(strings.SplitN(events[n], " ", 3), "")
+	event, second, _ := strings.Cut(events[n], " @")
+	f := append(strings.SplitN(event, " ", 3), "")
 	physical := strings.Replace(f[0], "the-stack", fakeStackID, 1)
-	return tags("StackEvents", tags("member", tags("EventId", fmt.Sprint(n), "Timestamp", "2026-01-02T03:04:05Z", "LogicalResourceId", f[0],
+	return tags("StackEvents", tags("member", tags("EventId", fmt.Sprint(n), "Timestamp", "2026-01-02T03:04:0"+cmp.Or(second, "5")+"Z", "LogicalResourceId", f[0],
 		"PhysicalResourceId", physical, "ResourceStatus", f[1], "ResourceStatusReason", f[2]))) + page(position, len(events))
+}
+
+func (a *fakeAccount) activities(form url.Values) (xml string) {
+	a.Late = 0
+	// The rollback of a first install has deleted the group.
+	if a.Status == "ROLLBACK_COMPLETE" && form.Get("IncludeDeletedGroups") != "true" {
+		return ""
+	}
+	for _, activity := range a.Activities {
+		f := append(strings.SplitN(activity, " ", 4), "")
+		xml += tags("member", tags("StartTime", "2026-01-02T03:04:0"+f[0]+"Z", "StatusCode", f[1], "Description", f[2]+" an EC2 instance", "StatusMessage", f[3]))
+	}
+	return tags("Activities", xml)
 }
 
 func (a *fakeAccount) serveJSON(w http.ResponseWriter, action string) {
 	type object = map[string]any
 	a.record("%s", action)
 	list := []object{}
-	answer := object{"KeyMetadata": object{"KeyState": a.KeyState}}
+	answer := object{"KeyMetadata": object{"KeyState": a.KeyState, "Arn": a.DiskKey}}
+	if slices.Contains(a.Denied, action) {
+		w.WriteHeader(http.StatusBadRequest)
+		_ = json.NewEncoder(w).Encode(object{"__type": "AccessDeniedException"})
+		return
+	}
 	switch action {
+	case "GetAccountPlanState":
+		answer = object{"accountPlanType": a.Plan}
+	case "GetKeyPolicy":
+		answer = object{"Policy": a.KeyPolicy}
+	case "ListGrants":
+		answer = object{"Grants": []object{{"GranteePrincipal": a.Grantee}}}
 	case "ListCommands":
 		if len(a.Commands) > 0 {
 			list = append(list, object{"CommandId": "the-command", "Parameters": object{"commands": a.Commands[:1]}})

@@ -41,6 +41,9 @@ func (p *Plan) Apply(ctx context.Context, report func(Event)) error {
 	if len(before.StackEvents) > 0 {
 		seen = aws.ToString(before.StackEvents[0].EventId)
 	}
+	if p.New && !p.spoke {
+		p.in.ensureScalingRole(ctx)
+	}
 	if _, err := p.in.stacks.ExecuteChangeSet(ctx, &cloudformation.ExecuteChangeSetInput{ChangeSetName: &p.changeSet}); err != nil {
 		return fmt.Errorf("run the change set of stack %s: %s", p.Stack, awsconf.Cause(err))
 	}
@@ -58,38 +61,55 @@ func (p *Plan) Apply(ctx context.Context, report func(Event)) error {
 // follow goes by events, not by the stack's status, which just after the start can still be the last operation's.
 func (p *Plan) follow(ctx context.Context, seen string, report func(Event)) error {
 	var cause, boot string
+	silent := false
+	launches := &launchWatch{in: p.in, architecture: p.architecture}
 	for {
 		events, err := p.eventsSince(ctx, seen)
 		for _, e := range events {
 			seen = aws.ToString(e.EventId)
 			event := Event{aws.ToTime(e.Timestamp), aws.ToString(e.LogicalResourceId), string(e.ResourceStatus), aws.ToString(e.ResourceStatusReason)}
 			report(event)
+			launches.observe(ctx, event, aws.ToString(e.PhysicalResourceId))
 			if cause == "" && strings.HasSuffix(event.Status, "_FAILED") && !strings.Contains(event.Reason, "cancelled") {
 				cause = event.LogicalID + ": " + event.Reason
 			}
 			if match := failureSignal.FindStringSubmatch(event.Reason); match != nil && boot == "" {
 				boot = "\n" + p.in.bootFailure(ctx, match[1]) // At once, before the rollback terminates it.
 			}
-			if missingSignal.MatchString(event.Reason) && boot == "" {
-				boot = "\n" + silentServer
-			}
+			silent = silent || missingSignal.MatchString(event.Reason)
 			if aws.ToString(e.PhysicalResourceId) != p.stackID || strings.HasSuffix(event.Status, "_IN_PROGRESS") {
 				continue
 			}
 			if event.Status == "CREATE_COMPLETE" || event.Status == "UPDATE_COMPLETE" {
 				return nil
 			}
-			failure := fmt.Errorf("stack %s ended in %s. %s%s%s", p.Stack, event.Status, cause, advice(cause, p.spoke), boot)
+			failure := fmt.Errorf("stack %s ended in %s. %s%s%s", p.Stack, event.Status, cause, advice(cause, p.spoke), serverFailure(cause, boot, silent, launches))
 			_, remedy := p.in.findStack(ctx, p.stackID) // It says what the stack needs before another try.
 			return errors.Join(failure, remedy)
 		}
 		if err == nil {
+			launches.poll(ctx)
 			err = pause(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("stopped watching stack %s, which carries on in CloudFormation: %s", p.Stack, awsconf.Cause(err))
 		}
 	}
+}
+
+// serverFailure returns the lines that say what went wrong with the servers, or nothing.
+func serverFailure(cause, boot string, silent bool, launches *launchWatch) string {
+	switch {
+	case boot != "":
+		return boot
+	case launches.reason != "":
+		return "\n" + launches.explain()
+	case silent:
+		return "\n" + silentServer
+	case strings.HasPrefix(cause, serverGroup+":"): // The group itself was refused, so it has no activities.
+		return launchAdvice(cause, launches.architecture)
+	}
+	return ""
 }
 
 // eventsSince returns the events after one, oldest first.

@@ -94,7 +94,13 @@ func (in *Installer) Prepare(ctx context.Context, r Request) (*Plan, error) {
 		return nil, err
 	}
 	if !r.Spoke {
+		if parameters["InstanceType"], err = in.chooseInstanceType(ctx, r, current, parameters["InstanceType"]); err != nil {
+			return nil, err
+		}
 		if err := in.checkHub(ctx, current, parameters); err != nil {
+			return nil, err
+		}
+		if parameters["AvailabilityZone"], err = in.chooseZone(ctx, current, parameters); err != nil {
 			return nil, err
 		}
 	}

@@ -31,6 +31,7 @@ type Plan struct {
 
 	in                 *Installer
 	changeSet, stackID string
+	architecture       string
 	spoke, from2018Hub bool
 }
 
@@ -64,7 +65,7 @@ func (in *Installer) makePlan(ctx context.Context, spoke bool, current *stack, t
 		Stack: current.name, New: !current.exists(), Outputs: current.outputs,
 		Parameters: changedParameters(current, values), Changes: []Change{},
 		in: in, changeSet: aws.ToString(made.Id), stackID: aws.ToString(made.StackId),
-		spoke: spoke, from2018Hub: current.from2018() && current.has("StateStore"),
+		architecture: values["Architecture"], spoke: spoke, from2018Hub: current.from2018() && current.has("StateStore"),
 	}
 	if err := p.readChanges(ctx); err != nil {
 		return nil, errors.Join(err, p.Discard(ctx))

@@ -51,6 +51,8 @@ func advice(complaint string, spoke bool) string {
 			"A deleted hub leaves its config bucket: delete that, or choose another ConfigBucketName."
 	case strings.Contains(complaint, "Unrecognized resource types") && strings.Contains(complaint, "AWS::Lambda::Url"):
 		return "\nThis region has no function URLs: add --param EnableLogLinks=false."
+	case strings.Contains(strings.ToLower(complaint), "nat gateway is not available in this availability zone"):
+		return "\nThis zone has no NAT gateways: name another with --param AvailabilityZone=ZONE, or add --param UsePrivateSubnet=false."
 	}
 	return ""
 }

@@ -38,6 +38,9 @@ func (in *Installer) checkServers(ctx context.Context, current *stack, parameter
 	if subnet := parameters["Subnet"]; subnet != "" && needsNAT && isPublic(ctx, client, parameters["Vpc"], subnet) {
 		return fmt.Errorf("%s is a public subnet, where a server with no public address has no way out: add --param UsePrivateSubnet=false, or choose a subnet behind NAT", subnet)
 	}
+	if !current.exists() || current.from2018() {
+		return in.checkDiskKey(ctx)
+	}
 	return nil
 }
 
