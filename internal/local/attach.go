@@ -30,6 +30,9 @@ type endpoint struct {
 	Credentials aws.Credentials
 	Outputs     map[string]string
 	Passive     bool
+	// Spokes holds an administrator of each spoke, by account.
+	Spokes      map[string]aws.Credentials
+	SpokeRegion string
 }
 
 // Session is an operator's access to a local hub.
@@ -38,6 +41,8 @@ type Session struct {
 	Config aws.Config
 	// Outputs are those of the hub stack.
 	Outputs map[string]string
+	// Spokes holds an administrator of each spoke, by account.
+	Spokes map[string]aws.Config
 
 	close func() error
 }
@@ -62,7 +67,11 @@ func Open(ctx context.Context, dir string, work bool) (*Session, error) {
 		}
 		a, err := Start(ctx, Options{Dir: dir, Remembered: true, passive: !work, impatient: true})
 		if err == nil {
-			return &Session{a.Config(HubAccount), a.Outputs, a.finish}, nil
+			spokes := map[string]aws.Config{}
+			for account := range a.spokes {
+				spokes[account] = a.Gateway.Config(a.URL, a.options.SpokeRegion, iam.Admin(account))
+			}
+			return &Session{a.Config(HubAccount), a.Outputs, spokes, a.finish}, nil
 		}
 		if !errors.Is(err, errTaken) {
 			return nil, err
@@ -97,8 +106,15 @@ func join(dir string, work bool) *Session {
 		_ = guest.Unlock()
 		return nil
 	}
-	config := aws.Config{Region: Region, BaseEndpoint: &e.URL, Credentials: credentials.StaticCredentialsProvider{Value: e.Credentials}}
-	return &Session{config, e.Outputs, guest.Unlock}
+	spokes := map[string]aws.Config{}
+	for account, keys := range e.Spokes {
+		spokes[account] = e.config(e.SpokeRegion, keys)
+	}
+	return &Session{e.config(Region, e.Credentials), e.Outputs, spokes, guest.Unlock}
+}
+
+func (e endpoint) config(region string, keys aws.Credentials) aws.Config {
+	return aws.Config{Region: region, BaseEndpoint: &e.URL, Credentials: credentials.StaticCredentialsProvider{Value: keys}}
 }
 
 // announce lets other processes join until the AWS closes.
@@ -111,5 +127,12 @@ func (a *AWS) announce(context.Context) error {
 		_, _ = guests.TryLockContext(ctx, lockPoll) // a guest that stays longer loses its connection
 		return errors.Join(err, guests.Unlock())
 	})
-	return writeJSON(a.path(endpointFile), endpoint{formatVersion, a.URL, a.Gateway.Issue(iam.Admin(HubAccount), 0), a.Outputs, a.options.passive})
+	spokes := map[string]aws.Credentials{}
+	for account := range a.spokes {
+		spokes[account] = a.Gateway.Issue(iam.Admin(account), 0)
+	}
+	return writeJSON(a.path(endpointFile), endpoint{
+		Version: formatVersion, URL: a.URL, Credentials: a.Gateway.Issue(iam.Admin(HubAccount), 0), Outputs: a.Outputs,
+		Passive: a.options.passive, Spokes: spokes, SpokeRegion: a.options.SpokeRegion,
+	})
 }

@@ -1,12 +1,10 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"path"
 	"strings"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/sctf/sctf/deploy"
 	"github.com/sctf/sctf/internal/local/blueprint"
 	"github.com/sctf/sctf/internal/local/catalog"
-	"github.com/sctf/sctf/internal/local/cfn"
 	"github.com/sctf/sctf/internal/local/gateway"
 	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/kms"
@@ -157,40 +154,4 @@ func (a *AWS) openBuckets() (err error) {
 		State: a.Outputs["StateBucket"], Runs: a.Outputs["RunBucket"], Output: a.Outputs["OutputBucket"], Config: a.Outputs["ConfigBucket"],
 	})
 	return nil
-}
-
-func (a *AWS) openCloudFormation() (err error) {
-	region := a.options.SpokeRegion
-	a.CloudFormation, err = cfn.New(cfn.Config{
-		Dir: a.path(stacksDir), Region: region, ResponseBase: a.URL, Send: a.Send, OnEvent: a.options.OnEvent, OnNotice: a.options.OnNotice,
-	})
-	if err != nil {
-		return err
-	}
-	a.Gateway.Mount("/"+cfn.ResponseBucket(region)+"/", a.CloudFormation.ResponseHandler())
-	a.Gateway.Register("cloudformation", gateway.Query, map[string]gateway.Handler{"DescribeStacks": a.describeStacks})
-	_, err = a.CloudFormation.Register(cfn.Stack{
-		ID: stackID(Region, HubAccount, HubStack), Account: HubAccount, Name: HubStack, Parameters: a.hub.Parameters, Outputs: a.Outputs,
-	})
-	return err
-}
-
-func (a *AWS) describeStacks(c *gateway.Call) (any, error) {
-	resource := c.Form.Get("StackName")
-	if !strings.HasPrefix(resource, "arn:") {
-		resource = c.ARN("stack/" + cmp.Or(resource, "*") + "/*")
-	}
-	if err := c.Authorize(iam.Access{Action: "cloudformation:DescribeStacks", Resource: resource, Account: c.Principal.Account}); err != nil {
-		return nil, err
-	}
-	region := a.options.SpokeRegion
-	if strings.Contains(resource, ":"+HubAccount+":stack/"+HubStack+"/") {
-		region = Region
-	}
-	if c.Region != region {
-		return nil, gateway.NotEmulated("CloudFormation in " + c.Region)
-	}
-	answer := httptest.NewRecorder()
-	a.CloudFormation.ServeQuery(answer, &http.Request{Form: c.Form}, c.Principal.Account)
-	return &gateway.Response{Status: answer.Code, Header: answer.Header(), Body: answer.Body.Bytes()}, nil
 }

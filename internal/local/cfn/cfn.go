@@ -74,6 +74,9 @@ type Service struct {
 	mu     sync.Mutex
 	stacks map[string]*record // by id; a stored record is replaced, never changed
 	busy   map[string]bool    // ids with an operation running
+	// events and background, the last operation that the API started, are by id too.
+	events     map[string][]Event
+	background map[string]backgroundOperation
 }
 
 // New opens the stacks kept in config.Dir.
@@ -85,5 +88,5 @@ func New(config Config) (*Service, error) {
 	if config.OnNotice == nil {
 		config.OnNotice = func(string) {}
 	}
-	return &Service{config: config, stacks: stacks, busy: map[string]bool{}}, nil
+	return &Service{config: config, stacks: stacks, busy: map[string]bool{}, events: map[string][]Event{}, background: map[string]backgroundOperation{}}, nil
 }

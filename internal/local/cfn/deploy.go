@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sctf/sctf/internal/local/cfn/template"
@@ -30,14 +31,25 @@ func (s *Service) Destroy(ctx context.Context, account, name string) (Result, er
 	if op.stack.Status == DeleteComplete {
 		return op.end(true, nil)
 	}
+	return op.end(op.destroy(nil), nil)
+}
+
+// destroy deletes every resource but those whose logical ids are in retain.
+func (op *operation) destroy(retain []string) (completed bool) {
 	op.setStatus(DeleteInProgress, "User Initiated")
-	if err := op.remove(op.all(), false); err != nil {
+	resources := op.all()
+	for i, res := range resources {
+		if slices.Contains(retain, res.LogicalID) {
+			resources[i].DeletionPolicy = "Retain"
+		}
+	}
+	if err := op.remove(resources, false); err != nil {
 		op.setStatus(DeleteFailed, err.Error())
-		return op.end(false, nil)
+		return false
 	}
 	op.change(func(r *record) { r.Outputs = nil })
 	op.setStatus(DeleteComplete, "")
-	return op.end(true, nil)
+	return true
 }
 
 func (op *operation) deploy(in Input) (completed bool, err error) {

@@ -17,6 +17,9 @@ type operation struct {
 	earlier   int                 // responses that the stack had before this operation
 	wanted    map[string][]string // the resources of the last converge, with their dependencies
 	unchanged bool
+	// started is closed by markStarted, once the stack shows that the operation is under way.
+	started     chan struct{}
+	markStarted func()
 
 	opMu    sync.Mutex
 	stack   *record
@@ -42,7 +45,8 @@ func (s *Service) begin(ctx context.Context, account, name string, create bool) 
 	}
 	// By name as well, because a new stack is not stored until its template has been admitted.
 	s.busy[stack.ID], s.busy[account+"/"+stack.Name] = true, true
-	op := &operation{Service: s, stack: stack.clone(), earlier: len(s.Responses(stack.ID))}
+	op := &operation{Service: s, stack: stack.clone(), earlier: len(s.Responses(stack.ID)), started: make(chan struct{})}
+	op.markStarted = sync.OnceFunc(func() { close(op.started) })
 	op.ctx, op.abandon = context.WithCancelCause(ctx)
 	return op, nil
 }
@@ -98,16 +102,24 @@ func (op *operation) snapshot() *record {
 func (op *operation) setStatus(status Status, reason string) {
 	op.change(func(r *record) { r.Status, r.Reason = status, reason })
 	op.emit(resource{LogicalID: op.stack.Name, Type: StackType, PhysicalID: op.stack.ID}, status, reason)
+	op.markStarted()
 }
 
 func (op *operation) emit(res resource, status Status, reason string) {
 	op.opMu.Lock()
 	defer op.opMu.Unlock()
-	if op.config.OnEvent != nil && op.ctx.Err() == nil {
-		op.config.OnEvent(Event{
-			Time: time.Now(), StackID: op.stack.ID, StackName: op.stack.Name,
-			LogicalID: res.LogicalID, Type: res.Type, PhysicalID: res.PhysicalID, Status: status, Reason: reason,
-		})
+	if op.ctx.Err() != nil {
+		return
+	}
+	event := Event{
+		Time: time.Now(), StackID: op.stack.ID, StackName: op.stack.Name,
+		LogicalID: res.LogicalID, Type: res.Type, PhysicalID: res.PhysicalID, Status: status, Reason: reason,
+	}
+	op.mu.Lock()
+	op.events[event.StackID] = append(op.events[event.StackID], event)
+	op.mu.Unlock()
+	if op.config.OnEvent != nil {
+		op.config.OnEvent(event)
 	}
 }
 

@@ -32,6 +32,7 @@ var operations = map[string]func(*request) (any, error){
 	"HEAD bucket":            (*request).list,
 	"GET bucket location":    (*request).location,
 	"GET bucket versioning":  (*request).versioning,
+	"GET bucket versions":    (*request).listVersions,
 	"POST bucket delete":     (*request).deleteMany,
 	"GET object":             (*request).get,
 	"HEAD object":            (*request).get,

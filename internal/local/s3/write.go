@@ -32,7 +32,7 @@ func (r *request) put() (any, error) {
 
 func (r *request) delete() (any, error) {
 	if r.version != "" {
-		return nil, gateway.NotEmulated("deleting a version of an S3 object")
+		return r.deleteVersion()
 	}
 	if err := r.authorize("s3:DeleteObject"); err != nil {
 		return nil, err
