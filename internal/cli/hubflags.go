@@ -41,6 +41,8 @@ type hubSession struct {
 	// Name is the hub's stack, or the folder of a local AWS.
 	Name  string
 	Local bool
+	// LocalSpokes holds an administrator of each spoke of a local AWS, by account.
+	LocalSpokes map[string]aws.Config
 	// Outputs holds every output. Those below are the ones that commands rely on.
 	Outputs map[string]string
 

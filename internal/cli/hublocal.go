@@ -18,5 +18,6 @@ func openLocalHub(ctx context.Context, dir string, use hubUse) (*hubSession, err
 		return nil, errors.Join(err, attached.Close())
 	}
 	session.Local, session.release = true, attached.Close
+	session.LocalSpokes = attached.Spokes
 	return session, nil
 }

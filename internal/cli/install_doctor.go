@@ -7,27 +7,42 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sctf/sctf/internal/doctor"
 )
 
 type doctorCommand struct {
-	Hub         hubFlags `embed:""`
-	LaunchRole  string   `placeholder:"ARN" help:"Also check that this launch role trusts the hub."`
-	RoleProfile string   `placeholder:"NAME" help:"AWS profile of the launch role's account, if that is not the hub's."`
-	JSON        bool     `name:"json" help:"Print the checks as JSON."`
+	Hub         hubFlags      `embed:""`
+	Launch      bool          `xor:"mode" help:"Instead of the checks, create, update and delete a tiny stack, and report each hop."`
+	CleanUp     string        `xor:"mode" placeholder:"STACK" help:"Only remove what an earlier --launch could not."`
+	LaunchRole  string        `placeholder:"ARN" help:"Also check that this launch role trusts the hub. With --launch, the role to use. Default there: the spoke's sample role."`
+	RoleProfile string        `placeholder:"NAME" help:"AWS profile of the launch role's account, if that is not the hub's. With --launch, that is the spoke."`
+	SpokeRegion string        `placeholder:"NAME" help:"With --launch, the spoke's region. Default: the hub's."`
+	Timeout     time.Duration `placeholder:"DURATION" help:"With --launch, the ServiceTimeout of each request. Default: 5m."`
+	JSON        bool          `name:"json" help:"Print the checks as JSON."`
 }
 
 func (*doctorCommand) Help() string {
 	return `Prints pass, skip or fail for the buckets, key, topic, hosts and versions, with a remedy for each failure. It changes nothing, and exits with 1 if a check fails.
 
-Example:
+With --launch it sends a real stack through a spoke's launcher instead. It reports each hop up to the first that fails, and removes all that it made, also after Ctrl-C.
+
+Examples:
 
   sctf doctor --hub sctf-hub --role-profile spoke \
-    --launch-role arn:aws:iam::222222222222:role/TerraformResourceCreationRole`
+    --launch-role arn:aws:iam::222222222222:role/TerraformResourceCreationRole
+  sctf doctor --launch --hub sctf-hub --role-profile spoke
+  sctf doctor --launch --local .sctf`
 }
 
 func (c *doctorCommand) Run(ctx context.Context, con *console) error {
+	if c.Launch || c.CleanUp != "" {
+		return c.launch(ctx, con)
+	}
+	if c.SpokeRegion != "" || c.Timeout != 0 {
+		return errors.New("--spoke-region and --timeout need --launch")
+	}
 	if c.RoleProfile != "" && c.LaunchRole == "" {
 		return errors.New("--role-profile needs --launch-role")
 	}
@@ -45,22 +60,36 @@ func (c *doctorCommand) Run(ctx context.Context, con *console) error {
 	if !hub.Local {
 		exam.Code, _ = findLinuxCode("") // Without it one check is skipped, and says so.
 	}
-	var checks []doctor.Check
-	exam.Run(ctx, func(check doctor.Check) {
-		checks = append(checks, check)
-		if !c.JSON {
-			printDoctorCheck(con.Out, check)
-		}
-	})
+	report := doctorReport{out: con.Out, json: c.JSON}
+	exam.Run(ctx, report.add)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if c.JSON {
-		if err := printJSON(con.Out, checks); err != nil {
+	return report.finish()
+}
+
+// doctorReport prints checks as they come, or all at the end as JSON.
+type doctorReport struct {
+	out    io.Writer
+	json   bool
+	checks []doctor.Check
+}
+
+func (r *doctorReport) add(check doctor.Check) {
+	r.checks = append(r.checks, check)
+	if !r.json {
+		printDoctorCheck(r.out, check)
+	}
+}
+
+// finish returns errReported if a check failed.
+func (r *doctorReport) finish() error {
+	if r.json {
+		if err := printJSON(r.out, r.checks); err != nil {
 			return err
 		}
 	}
-	if slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Status == doctor.Fail }) {
+	if slices.ContainsFunc(r.checks, func(c doctor.Check) bool { return c.Status == doctor.Fail }) {
 		return errReported
 	}
 	return nil
@@ -68,8 +97,8 @@ func (c *doctorCommand) Run(ctx context.Context, con *console) error {
 
 func printDoctorCheck(w io.Writer, c doctor.Check) {
 	colours := map[doctor.Status]colour{doctor.Pass: green, doctor.Skip: yellow, doctor.Fail: red}
-	fmt.Fprintf(w, "%s  %-14s  %s\n", paint(w, colours[c.Status], string(c.Status)), c.Name, c.Detail)
-	for line := range strings.Lines(c.Remedy) {
+	fmt.Fprintf(w, "%s  %-14s  %s\n", paint(w, colours[c.Status], string(c.Status)), c.Name, printable(c.Detail))
+	for line := range strings.Lines(printable(c.Remedy)) {
 		fmt.Fprintf(w, "%22s%s\n", "", strings.TrimSpace(line))
 	}
 }

@@ -1,4 +1,5 @@
-// Package doctor examines a hub and says how to fix what is wrong. It only reads.
+// Package doctor examines a hub and says how to fix what is wrong. An Exam only reads. A Launch
+// sends a stack of its own through the hub.
 package doctor
 
 import (

@@ -1,0 +1,145 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/ops"
+	"github.com/sctf/sctf/internal/s3store"
+)
+
+// DefaultLaunchTimeout leaves a new server time to install its engine, and the hub, which looks
+// once a minute, time to say why a run did not start.
+const DefaultLaunchTimeout = 5 * time.Minute
+
+const launchPrefix = "sctf-doctor-"
+
+var launchName = regexp.MustCompile(`^` + launchPrefix + `[a-z2-7]{8}$`)
+
+// LaunchOptions say where to launch.
+type LaunchOptions struct {
+	// Exam is the hub. Its RoleConfig holds the spoke's credentials and region, and its LaunchRole
+	// defaults to the spoke's sample role.
+	Exam Exam
+	// Stack is empty for a new launch, or names an earlier one to clean up after.
+	Stack string
+	// Timeout is the ServiceTimeout.
+	Timeout time.Duration
+	// HubFlags and SpokeFlags name the hub and the spoke in the commands that a remedy suggests.
+	HubFlags, SpokeFlags string
+	// Progress hears of each step as it starts.
+	Progress func(text string)
+}
+
+// Launch sends one small stack through a spoke and its hub.
+type Launch struct {
+	LaunchOptions
+	launcher, role string
+	stack          launchStack
+	store          *s3store.Store
+	hub            *ops.Hub
+}
+
+// NewLaunch finds the spoke's account and checks that the hub's runs can be read. It changes nothing.
+func NewLaunch(ctx context.Context, o LaunchOptions) (*Launch, error) {
+	o.Stack = cmp.Or(o.Stack, launchPrefix+strings.ToLower(rand.Text()[:8]))
+	if !launchName.MatchString(o.Stack) {
+		return nil, fmt.Errorf("%q is not a stack that `sctf doctor --launch` made: its name is %s and 8 letters or digits", o.Stack, launchPrefix)
+	}
+	spoke, outputs := o.Exam.RoleConfig, o.Exam.Outputs
+	caller, err := sts.NewFromConfig(spoke).GetCallerIdentity(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf("find the spoke's account: %s", awsconf.Cause(err))
+	}
+	topic, err := arn.Parse(outputs["TerraformLambdaSnsTopic"])
+	if err != nil {
+		return nil, fmt.Errorf("read the hub's output TerraformLambdaSnsTopic: %w", err)
+	}
+	account, suffix := aws.ToString(caller.Account), strings.TrimPrefix(topic.Resource, "terraform-commands-topic")
+	role := cmp.Or(o.Exam.LaunchRole, fmt.Sprintf("arn:%s:iam::%s:role/TerraformResourceCreationRole%s", topic.Partition, account, suffix))
+	parsed, err := arn.Parse(role)
+	if err != nil || parsed.Service != "iam" || !strings.HasPrefix(parsed.Resource, "role/") {
+		return nil, fmt.Errorf("--launch-role %q is not a role's ARN: give it as arn:aws:iam::ACCOUNT:role/NAME", role)
+	}
+	if parsed.AccountID != account {
+		return nil, fmt.Errorf("launch role %s is not in account %s, where the stack would be: add --role-profile with a profile of the role's account", role, account)
+	}
+	buckets := s3store.Buckets{State: outputs["StateBucket"], Runs: outputs["RunBucket"], Output: outputs["OutputBucket"], Config: outputs["ConfigBucket"]}
+	l := &Launch{
+		LaunchOptions: o,
+		launcher:      fmt.Sprintf("arn:%s:lambda:%s:%s:function:TerraformLaunchHandler%s", topic.Partition, spoke.Region, account, suffix),
+		role:          role,
+		stack:         launchStack{cloudformation.NewFromConfig(spoke), o.Stack},
+		store:         s3store.New(o.Exam.Config, buckets),
+		hub: ops.New(o.Exam.Config, ops.Settings{
+			Buckets: buckets, SigningKey: outputs["SigningKey"], Handler: outputs["HandlerFunction"],
+			Warn: func(string) {}, // The checks say all that its warnings would.
+		}),
+	}
+	runs, err := l.runs(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("a launch has to read the hub's runs: %w", err)
+	}
+	if len(runs) > 0 && (runs[0].Account != account || runs[0].Region != spoke.Region) {
+		return nil, fmt.Errorf("stack %s was launched in account %s, region %s: give --role-profile and --spoke-region for those", o.Stack, runs[0].Account, runs[0].Region)
+	}
+	return l, nil
+}
+
+func (l *Launch) target() ops.Target { return ops.Target{Stack: l.Stack} }
+
+func (l *Launch) runs(ctx context.Context) ([]ops.Run, error) { return l.hub.Runs(ctx, l.target(), 0) }
+
+// Run creates, updates and deletes the stack, and returns a check for each hop up to the first that
+// failed. An error says nothing about the hub. Call CleanUp afterwards, whatever the outcome.
+func (l *Launch) Run(ctx context.Context) ([]Check, error) {
+	// A write that Ctrl-C cut off could still land after CleanUp has looked.
+	artifact, err := l.store.PutArtifact(context.WithoutCancel(ctx), l.Stack+"/main.tf", launchModule(l.Exam.Outputs["TerraformVersion"]))
+	if err != nil {
+		return nil, fmt.Errorf("upload the product: %w", err)
+	}
+	proofs := map[hop]string{}
+	for _, op := range operations {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		l.Progress(fmt.Sprintf("%s stack %s", op.doing, l.Stack))
+		e, err := l.perform(ctx, op, artifact)
+		if err := cmp.Or(ctx.Err(), err); err != nil {
+			return nil, err
+		}
+		earlier := proofs
+		proofs = e.proofs()
+		maps.Copy(proofs, earlier)
+		if f := e.diagnose(); f != nil {
+			return hopChecks(proofs, f), nil
+		}
+	}
+	return hopChecks(proofs, nil), nil
+}
+
+// poll calls done, often at first and then every two seconds, until it reports true or fails.
+func poll(ctx context.Context, done func() (bool, error)) error {
+	for pause := 100 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
+}
