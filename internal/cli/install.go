@@ -79,12 +79,14 @@ func (c *installCommand) Run(ctx context.Context, con *console) error {
 		return err
 	}
 	if c.JSON {
-		return printJSON(con.Out, installResult{plan.Stack, status, plan.Parameters, plan.Changes, plan.Outputs})
+		err = printJSON(con.Out, installResult{plan.Stack, status, plan.Parameters, plan.Changes, plan.Outputs})
+	} else if status != "DryRun" {
+		err = printNamedValues(con.Out, plan.Outputs)
 	}
-	if status == "DryRun" {
-		return nil
+	if err != nil || !c.Spoke || status == "DryRun" {
+		return err
 	}
-	return printNamedValues(con.Out, plan.Outputs)
+	return c.offerLaunch(ctx, con, cfg, installer.Account, plan)
 }
 
 func (c *installCommand) request() (install.Request, error) {
