@@ -189,9 +189,7 @@ Resources:
                   - cloudformation:ExecuteChangeSet
                   - cloudformation:DeleteChangeSet
                   - cloudformation:ListChangeSets
-                Resource:
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/SC-*
-                  - !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:changeSet/SC-*
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/SC-*
               - Sid: InspectTemplates # A template is not a resource.
                 Effect: Allow
                 Action: [cloudformation:GetTemplateSummary, cloudformation:ValidateTemplate]
