@@ -43,7 +43,7 @@ func (w *Workspace) writeSettings() error {
 	cli := hclwrite.NewEmptyFile()
 	cli.Body().SetAttributeValue("disable_checkpoint", cty.True)
 	installation := cli.Body().AppendNewBlock("provider_installation", nil).Body()
-	installation.AppendNewBlock("filesystem_mirror", nil).Body().SetAttributeValue("path", cty.StringVal(w.path(offersDir)))
+	installation.AppendNewBlock("filesystem_mirror", nil).Body().SetAttributeValue("path", cty.StringVal(w.path(stubMirrorDir)))
 	var packed []cty.Value
 	for _, provider := range w.packed {
 		if w.usesPacked(provider) {

@@ -41,7 +41,7 @@ type Initialised struct {
 // Init installs the modules, connects the backend and links the providers.
 //
 // Terraform's own init would hash every provider, and so would each command after it. Here init
-// sees an empty stand-in for each available version, and only chooses. The store then checks
+// sees an empty stub for each available version, and only chooses. The store then checks
 // the real packages against the lock file, by the hashes that it took when it wrote them.
 func (w *Workspace) Init(ctx context.Context, o InitOptions) (Initialised, error) {
 	var result Initialised
@@ -55,14 +55,14 @@ func (w *Workspace) Init(ctx context.Context, o InitOptions) (Initialised, error
 			return result, fmt.Errorf("restore the saved modules: %w", err)
 		}
 	}
-	offers, err := w.newOffers(ctx, module, o)
+	stubs, err := w.newStubMirror(ctx, module, o)
 	if err != nil {
 		return result, err
 	}
-	if result.Warnings, err = w.choose(ctx, module, offers, o.SSH); err != nil {
+	if result.Warnings, err = w.choose(ctx, module, stubs, o.SSH); err != nil {
 		return result, err
 	}
-	lock, err := w.linkProviders(ctx, module, offers)
+	lock, err := w.linkProviders(ctx, module, stubs)
 	if err != nil {
 		return result, err
 	}
@@ -79,16 +79,16 @@ func (w *Workspace) Init(ctx context.Context, o InitOptions) (Initialised, error
 	return result, nil
 }
 
-// choose runs init until it has been offered every provider that it needs. Once is enough
-// unless a fetched module or the state needs one that could not be foreseen.
-func (w *Workspace) choose(ctx context.Context, module *os.Root, offers *offers, ssh *SSH) (warnings []string, err error) {
+// choose runs init until the mirror has every provider that it needs. Once is enough
+// unless a fetched module or the state needs one that the artifact does not name.
+func (w *Workspace) choose(ctx context.Context, module *os.Root, stubs *stubMirror, ssh *SSH) (warnings []string, err error) {
 	env, withdraw, err := w.offerSSH(ssh)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, withdraw()) }()
 	for {
-		if err := w.writeLock(module, offers.pinned); err != nil {
+		if err := w.writeLock(module, stubs.pinned); err != nil {
 			return nil, err
 		}
 		warnings, err := w.runInit(ctx, env)
@@ -98,8 +98,8 @@ func (w *Workspace) choose(ctx context.Context, module *os.Root, offers *offers,
 		}
 		again := false
 		for _, d := range failure.Diagnostics {
-			if provider, ok := missingProvider(d); ok && !offers.has(provider) && !w.usesPacked(provider) {
-				if err := offers.addAll(ctx, provider); err != nil && slices.Contains(w.packed, provider) {
+			if provider, ok := missingProvider(d); ok && !stubs.has(provider) && !w.usesPacked(provider) {
+				if err := stubs.addAll(ctx, provider); err != nil && slices.Contains(w.packed, provider) {
 					return nil, fmt.Errorf("%w. The copy in %s is not used where the host has a mirror", err, PackedProvidersDir)
 				} else if err != nil {
 					return nil, err
@@ -114,11 +114,11 @@ func (w *Workspace) choose(ctx context.Context, module *os.Root, offers *offers,
 }
 
 // progressLine picks the lines of init that are about modules and the backend. Those about
-// providers describe the stand-ins.
+// providers describe the stubs.
 var progressLine = regexp.MustCompile(`^(Initializing (modules|the backend)|Downloading |- \S+ in )`)
 
 func (w *Workspace) runInit(ctx context.Context, env map[string]string) (warnings []string, err error) {
-	report := &report{logf: w.logf, quiet: aboutStandIns}
+	report := &report{logf: w.logf, quiet: aboutStubs}
 	text := &textReader{report: report, plain: func(line string) {
 		if progressLine.MatchString(line) {
 			w.logf("%s", line)
@@ -149,7 +149,7 @@ func missingProvider(d Diagnostic) (tfaddr.Provider, bool) {
 	return provider, err == nil && provider.HasKnownNamespace()
 }
 
-func aboutStandIns(d Diagnostic) bool {
+func aboutStubs(d Diagnostic) bool {
 	_, missing := missingProvider(d)
 	return missing || d.Summary == "Incomplete lock file information for providers"
 }

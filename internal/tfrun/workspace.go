@@ -33,7 +33,7 @@ const (
 	cliConfigFile  = settingsDir + "/cli.tfrc"
 	awsConfigFile  = settingsDir + "/aws-config"
 	knownHostsFile = settingsDir + "/known-hosts"
-	offersDir      = settingsDir + "/offers"
+	stubMirrorDir  = settingsDir + "/stub-mirror"
 
 	// The agent's folder that the product cannot enter.
 	privateDir     = "private"

@@ -52,7 +52,7 @@ func (m networkMirror) fetch(ctx context.Context, p tfaddr.Provider, version, sc
 	}
 	archive, found := release.Archives[Platform]
 	if !found {
-		return origin{}, notOffered(m)
+		return origin{}, missingVersion(m)
 	}
 	location, err := address.Parse(archive.URL)
 	if err != nil {

@@ -77,7 +77,7 @@ func (r registries) fetch(ctx context.Context, p tfaddr.Provider, version, scrat
 	address := base.JoinPath(version, "download", runtime.GOOS, runtime.GOARCH)
 	var rel release
 	if err := getJSON(ctx, address, &rel); errors.Is(err, errNotFound) {
-		return origin{}, notOffered(r)
+		return origin{}, missingVersion(r)
 	} else if err != nil {
 		return origin{}, err
 	}

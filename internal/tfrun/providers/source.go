@@ -61,7 +61,7 @@ func (m folderMirror) versions(_ context.Context, p tfaddr.Provider) ([]string, 
 func (m folderMirror) fetch(_ context.Context, p tfaddr.Provider, version, _ string) (origin, error) {
 	from, found := m.find(p, version)
 	if !found {
-		return from, notOffered(m)
+		return from, missingVersion(m)
 	}
 	return from, nil
 }
@@ -77,6 +77,6 @@ func (m folderMirror) find(p tfaddr.Provider, version string) (origin, bool) {
 	return origin{dir: dir}, err == nil
 }
 
-func notOffered(from source) error {
+func missingVersion(from source) error {
 	return fmt.Errorf("%s does not have that version for %s", from, Platform)
 }

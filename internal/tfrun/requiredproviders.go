@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-config-inspect/tfconfig"
@@ -14,9 +15,9 @@ import (
 	"github.com/sctf/sctf/internal/tfrun/providers"
 )
 
-// foreseeProviders guesses the providers of the root module and its local modules, to spare a
+// requiredProviders lists the providers of the root module and its local modules, to spare a
 // second init. Terraform decides what is really needed, so errors are left for it to report.
-func (w *Workspace) foreseeProviders() []tfaddr.Provider {
+func (w *Workspace) requiredProviders() []tfaddr.Provider {
 	source, err := os.OpenRoot(w.path(sourceDir))
 	if err != nil {
 		return nil
@@ -34,7 +35,7 @@ func (w *Workspace) foreseeProviders() []tfaddr.Provider {
 		seen[dir] = true
 		module, _ := tfconfig.LoadModuleFromFilesystem(tfconfig.WrapFS(source.FS()), dir)
 		for name, requirement := range module.RequiredProviders {
-			if provider, ok := w.providerAddress(name, requirement.Source); ok {
+			if provider, ok := w.providerAddress(name, requirement.Source); ok && !slices.Contains(found, provider) {
 				found = append(found, provider)
 			}
 		}
