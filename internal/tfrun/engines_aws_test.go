@@ -89,8 +89,9 @@ func TestEnginesExplainInitErrors(t *testing.T) {
 	})
 }
 
-func TestEnginesSaveModules(t *testing.T)         { onEveryEngine(t, savesModules) }
-func TestEnginesFindModuleProviders(t *testing.T) { onEveryEngine(t, findsModuleProvider) }
+func TestEnginesSaveModules(t *testing.T)              { onEveryEngine(t, savesModules) }
+func TestEnginesFindModuleProviders(t *testing.T)      { onEveryEngine(t, findsModuleProvider) }
+func TestEnginesTellModuleRegistryOutage(t *testing.T) { onEveryEngine(t, tellsModuleRegistryOutage) }
 
 func TestOpenTofuInitSeesVariables(t *testing.T) {
 	t.Parallel()

@@ -43,6 +43,8 @@ type Initialised struct {
 // Terraform's own init would hash every provider, and so would each command after it. Here init
 // sees an empty stub for each available version, and only chooses. The store then checks
 // the real packages against the lock file, by the hashes that it took when it wrote them.
+//
+// An error that is ErrUnreachable is not the product's fault, and a later Init may succeed.
 func (w *Workspace) Init(ctx context.Context, o InitOptions) (Initialised, error) {
 	var result Initialised
 	module, err := w.openModule(w.settings.Root)
@@ -95,6 +97,9 @@ func (w *Workspace) choose(ctx context.Context, module *os.Root, stubs *stubMirr
 		failure, ok := errors.AsType[*Error](err)
 		if !ok || ctx.Err() != nil {
 			return warnings, err
+		}
+		if slices.ContainsFunc(failure.Diagnostics, moduleSourceUnreachable) {
+			return nil, providers.Unreachable(failure)
 		}
 		again := false
 		for _, d := range failure.Diagnostics {

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"os"
 	"time"
+
+	"github.com/sctf/sctf/internal/retry"
 )
 
 const (
@@ -17,14 +19,19 @@ const (
 	documentTimeout  = 30 * time.Second
 	downloadTimeout  = 10 * time.Minute
 	attempts         = 3
+	retryPause       = 250 * time.Millisecond
+	maxRedirects     = 10
 )
 
-var (
-	errNotFound = errors.New("not found")
-	errNotHTTPS = errors.New("providers are fetched over https only")
-)
+var client = &http.Client{Transport: httpsOnly{}, CheckRedirect: limitRedirects}
 
-var client = &http.Client{Transport: httpsOnly{}}
+// limitRedirects is the client's default rule, with an error that can be told from an outage.
+func limitRedirects(_ *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return errRedirects
+	}
+	return nil
+}
 
 // httpsOnly covers redirects too. A product names its own registries, and the agent must not be
 // sent to a plain HTTP service, such as instance metadata, that the product cannot reach itself.
@@ -69,45 +76,34 @@ func download(ctx context.Context, address *url.URL, path string) error {
 
 // get calls read afresh on each attempt, so a transfer that breaks halfway is repeated too.
 func get(ctx context.Context, address *url.URL, timeout time.Duration, read func(io.Reader) error) error {
-	for attempt := 1; ; attempt++ {
-		again, err := getOnce(ctx, address, timeout, read)
-		if err == nil {
-			return nil
-		}
-		if again && attempt < attempts {
-			select {
-			case <-time.After(time.Duration(attempt) * 250 * time.Millisecond):
-				continue
-			case <-ctx.Done():
-			}
-		}
-		return fmt.Errorf("get %s: %w", display(address), err)
+	final := func(err error) bool { return !errors.Is(err, ErrUnreachable) }
+	err := retry.AtMost(ctx, attempts, retryPause, final, func() error { return getOnce(ctx, address, timeout, read) })
+	if err == nil {
+		return nil
 	}
+	if ctx.Err() != nil {
+		// The caller gave up, which says nothing about the server.
+		err = context.Cause(ctx)
+	}
+	return fmt.Errorf("get %s: %w", display(address), err)
 }
 
-func getOnce(ctx context.Context, address *url.URL, timeout time.Duration, read func(io.Reader) error) (again bool, err error) {
+func getOnce(ctx context.Context, address *url.URL, timeout time.Duration, read func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return false, errors.New("invalid URL")
+		return errors.New("invalid URL")
 	}
 	response, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		// The wrapper would quote the whole URL.
-		return !errors.Is(err, errNotHTTPS), failure.Err
-	} else if err != nil {
-		return true, err
+	if err != nil {
+		return requestError(err)
 	}
 	defer response.Body.Close()
-	switch status := response.StatusCode; status {
-	case http.StatusOK:
-		return true, read(response.Body)
-	case http.StatusNotFound:
-		return false, errNotFound
-	default:
-		return status >= 500 || status == http.StatusTooManyRequests, errors.New(response.Status)
+	if response.StatusCode != http.StatusOK {
+		return statusError(response)
 	}
+	return read(bodyReader{response.Body})
 }
 
 // display leaves out the parts of a URL that may hold credentials.

@@ -30,6 +30,8 @@ func TestMain(m *testing.M) {
 type site struct {
 	*httptest.Server
 	documents map[string]any
+	// down is a path that always gets a 503.
+	down string
 
 	mu          sync.Mutex
 	zipRequests int
@@ -42,6 +44,10 @@ func newSite(t *testing.T) *site {
 	s.Server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		if r.URL.Path == s.down {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		if strings.HasSuffix(r.URL.Path, ".zip") {
 			if s.zipRequests++; s.zipRequests == 1 {
 				w.WriteHeader(http.StatusServiceUnavailable)
