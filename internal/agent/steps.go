@@ -9,6 +9,7 @@ import (
 
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/spoke"
+	"github.com/sctf/sctf/internal/tfrun"
 	"github.com/sctf/sctf/internal/tfrun/engine"
 )
 
@@ -81,7 +82,7 @@ func (j *job) perform(ctx context.Context, steps ...step) (step, error) {
 
 // worthMoving reports whether a failure lies with this host or this moment, not with the request.
 func worthMoving(err error) bool {
-	for _, passing := range []error{syscall.ENOSPC, engine.ErrUnreachable, errUnrenewed, errSignalled, run.ErrLost} {
+	for _, passing := range []error{syscall.ENOSPC, engine.ErrUnreachable, tfrun.ErrUnreachable, errUnrenewed, errSignalled, run.ErrLost} {
 		if errors.Is(err, passing) {
 			return true
 		}
