@@ -1,0 +1,97 @@
+//go:build upgrade
+
+package upgrade
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sctf/sctf/e2e/harness"
+	"github.com/sctf/sctf/internal/local"
+	"github.com/sctf/sctf/internal/local/cfn"
+	"github.com/sctf/sctf/internal/local/gateway"
+	"github.com/sctf/sctf/internal/local/machine"
+	"github.com/sctf/sctf/internal/testenv"
+)
+
+// An update of the hub leaves the release's agent at work until its server has been replaced.
+func TestOldAgentUnderNewHub(t *testing.T) {
+	t.Parallel()
+	agent := released(t, "wrapper-agent")
+	w := harness.Start(t, func(o *local.Options) { o.Agent = agent })
+	reportMissingState(w)
+	lifecycle(w, func() {})
+}
+
+// reportMissingState makes S3 tell Terraform's backend that a missing state is missing. The release's
+// agent depends on that. AWS does not document it, so the local S3 by itself says "denied".
+func reportMissingState(w *harness.World) {
+	w.Gateway.Inject(gateway.Fault{
+		Match: gateway.Match{Principal: "*/TerraformStateRole/*", Action: "s3:GetObject", Resource: "*/terraform.tfstate"},
+		When: func(call *gateway.Call) bool {
+			_, err := w.S3.Get(w.Outputs["StateBucket"], strings.TrimPrefix(call.Request.URL.Path, "/"+w.Outputs["StateBucket"]+"/"))
+			return errors.Is(err, fs.ErrNotExist)
+		},
+		Err: gateway.Errorf(http.StatusNotFound, "NoSuchKey", "The specified key does not exist."),
+	})
+}
+
+// An update of the hub replaces the servers before the handler.
+func TestNewAgentUnderOldHub(t *testing.T) {
+	t.Parallel()
+	handler := released(t, "handler")
+	lifecycle(harness.Start(t, func(o *local.Options) { o.Handler = handler }), func() {})
+}
+
+// While servers are replaced one at a time, each agent meets what the other has stored.
+func TestAgentsTakeTurnsUnderOldHub(t *testing.T) {
+	t.Parallel()
+	handler := released(t, "handler")
+	w := harness.Start(t, func(o *local.Options) { o.Handler = handler })
+	current, next := shared(t, released(t, "wrapper-agent")), shared(t, harness.Binary(t, "wrapper-agent"))
+	lifecycle(w, func() {
+		current, next = next, current
+		w.Host(0).Setenv("SCTF_AGENT", current)
+	})
+}
+
+// shared returns a copy of a program that slot users can run.
+func shared(t *testing.T, program string) string {
+	t.Helper()
+	path := filepath.Join(testenv.OpenDir(t), filepath.Base(program))
+	harness.Check(t, machine.Share(program, path))
+	return path
+}
+
+// lifecycle takes a stack through create, a failed update with its rollback, a good update and
+// delete. It calls before ahead of each.
+func lifecycle(w *harness.World, before func()) {
+	s, files := w.NewStack(), harness.NewFolder(w.T)
+	deploy := func(text string) harness.Result {
+		before()
+		return s.Deploy(harness.Vars("dir", files.Path, "text", text))
+	}
+	s.Upload("main.tf", edition("first"))
+	created := deploy("one").Want(cfn.CreateComplete).Answer(0).WantData("Outputs.text", "one")
+	wantEqual(w.T, "the physical id", created.PhysicalResourceID, s.ResourceID(harness.Product))
+
+	s.Upload("main.tf", edition("second"))
+	failed := deploy("fail").Want(cfn.UpdateRollbackComplete)
+	failed.Answer(0).Failed("apply failed", "told to fail", "Log: ")
+	failed.Answer(1).Succeeded().WantData("Outputs.text", "one", "Outputs.edition", "first")
+
+	deploy("two").Want(cfn.UpdateComplete).Answer(0).WantData("Outputs.text", "two", "Outputs.edition", "second")
+	before()
+	s.Destroy().Want(cfn.DeleteComplete)
+	files.WantHistory("+file=one -file=one +file=fail -file=fail +file=one -file=one +file=two -file=two")
+
+	s.Settled()
+	wantEqual(w.T, "the commands sent, one for each run", len(w.Fleet.Commands()), 5)
+	today := shell{harness.NewCLI(w.T), w.Dir}
+	today.wantRuns(s.Name, "Create:SUCCESS Update:FAILED Rollback:SUCCESS Update:SUCCESS Delete:SUCCESS")
+	today.wantNothingLeft()
+}
