@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sctf/sctf/internal/retry"
 )
 
 const (
@@ -19,9 +21,11 @@ const (
 	ssmService    = "amazon-ssm-agent.service"
 
 	// The SSM agent reports as it starts and then every five minutes, so this allows it two tries.
-	ssmWait = 6 * time.Minute
-	ssmPoll = 5 * time.Second
+	ssmWait  = 6 * time.Minute
+	ssmPause = 500 * time.Millisecond
 )
+
+var errOffline = errors.New("the server is not online yet")
 
 // configureSSM lets the SSM agent run as many commands as there are slots; its own limit is five.
 func (s *server) configureSSM(ctx context.Context) error {
@@ -43,18 +47,19 @@ func (s *server) awaitSSM(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, ssmWait)
 	defer cancel()
 	var lastErr error
-	for {
+	err := retry.Do(ctx, ssmPause, nil, func() error {
 		online, err := s.hub.Online(ctx, s.InstanceID)
 		if online {
-			// Systems Manager may have heard from the agent before its restart.
-			return execute(ctx, "systemctl", "is-active", ssmService)
+			return nil
 		}
 		if ctx.Err() == nil { // The end of the wait is not the cause.
 			lastErr = err
 		}
-		if !pause(ctx, ssmPoll) {
-			break
-		}
+		return errOffline
+	})
+	if err == nil {
+		// Systems Manager may have heard from the agent before its restart.
+		return execute(ctx, "systemctl", "is-active", ssmService)
 	}
 	if lastErr != nil {
 		return fmt.Errorf("ask Systems Manager about %s: %w", s.InstanceID, lastErr)

@@ -9,30 +9,22 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/sctf/sctf/internal/retry"
 )
 
-// packagePauses are those of retry in the template's user data.
-var packagePauses = []time.Duration{2 * time.Second, 4 * time.Second, 8 * time.Second, 16 * time.Second, 30 * time.Second}
+// Even at their shortest, the pauses add up to the minute that the template's user data gives dnf.
+const (
+	packageTries = 8
+	packagePause = 2 * time.Second
+)
 
 // installPackages tries again, because on first boot the SSM agent's updater can hold dnf's lock,
 // and the package repositories have hiccups of their own.
 func (s *server) installPackages(ctx context.Context) error {
-	for attempt := 0; ; attempt++ {
-		err := execute(ctx, "dnf", "install", "--assumeyes", "--setopt=install_weak_deps=False", "git", "openssh-clients", "nftables")
-		if err == nil || attempt == len(packagePauses) || !pause(ctx, packagePauses[attempt]) {
-			return err
-		}
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return retry.AtMost(ctx, packageTries, packagePause, nil, func() error {
+		return execute(ctx, "dnf", "install", "--assumeyes", "--setopt=install_weak_deps=False", "git", "openssh-clients", "nftables")
+	})
 }
 
 const blockUnit = `[Unit]

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-version"
+
+	"github.com/sctf/sctf/internal/retry"
 )
 
 // The kinds of engine, as the Engine property spells them.
@@ -89,16 +91,15 @@ func Identify(ctx context.Context, path string) (Engine, error) {
 	return Engine{Kind: strings.ToLower(string(match[1])), Version: v, Path: path}, nil
 }
 
-func printVersion(ctx context.Context, path string) ([]byte, error) {
-	for attempt := 0; ; attempt++ {
+func printVersion(ctx context.Context, path string) (out []byte, err error) {
+	// A child that another goroutine forked while the file was being written keeps it open
+	// for writing until that child calls exec.
+	final := func(err error) bool { return !errors.Is(err, syscall.ETXTBSY) }
+	err = retry.AtMost(ctx, 20, 20*time.Millisecond, final, func() (err error) {
 		cmd := exec.CommandContext(ctx, path, "version")
 		cmd.Env = []string{"CHECKPOINT_DISABLE=1", "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
-		out, err := cmd.Output()
-		// A child that another goroutine forked while the file was being written keeps it open
-		// for writing until that child calls exec.
-		if !errors.Is(err, syscall.ETXTBSY) || attempt == 100 {
-			return out, err
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
+		out, err = cmd.Output()
+		return err
+	})
+	return out, err
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/sctf/sctf/internal/retry"
 )
 
 // Why an install failed. Only ErrUnreachable may be cured by trying again.
@@ -104,20 +106,12 @@ func (i Installer) install(ctx context.Context, e Engine) error {
 }
 
 func (i Installer) downloadWithRetries(ctx context.Context, e Engine) error {
-	for attempt := 1; ; attempt++ {
-		err := i.download(ctx, e)
-		if err != nil && ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if attempt == attempts || !errors.Is(err, ErrUnreachable) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(retryPause * time.Duration(attempt)):
-		}
+	final := func(err error) bool { return !errors.Is(err, ErrUnreachable) }
+	err := retry.AtMost(ctx, attempts, retryPause, final, func() error { return i.download(ctx, e) })
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
+	return err
 }
 
 // download puts e into an empty folder: hc-install reports a bad download as a success if an
