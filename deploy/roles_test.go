@@ -3,24 +3,24 @@ package deploy_test
 import (
 	"testing"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // allows judges a request by a role's inline policies.
 func (s *stack) allows(role, action, resource string) bool {
 	s.t.Helper()
 	const arn = "arn:aws:iam::" + account + ":role/it"
-	judged := iam.Role{ARN: arn}
+	judged := iampolicy.Role{ARN: arn}
 	for _, inline := range s.value(role + ".Policies").([]any) {
-		policy, err := iam.Parse([]byte(asJSON(inline.(map[string]any)["PolicyDocument"])))
+		policy, err := iampolicy.Parse([]byte(asJSON(inline.(map[string]any)["PolicyDocument"])))
 		if err != nil {
 			s.t.Fatal(err)
 		}
 		judged.Policies = append(judged.Policies, policy)
 	}
-	var roles iam.Directory
+	var roles iampolicy.Directory
 	roles.PutRole(judged)
-	return roles.Authorize(iam.Session(arn, "test"), iam.Access{Action: action, Resource: resource}) == nil
+	return roles.Authorize(iampolicy.Session(arn, "test"), iampolicy.Access{Action: action, Resource: resource}) == nil
 }
 
 func TestTheServiceCatalogRoleDeploysProductsAndNothingElse(t *testing.T) {

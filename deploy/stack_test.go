@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sctf/sctf/deploy"
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 type params = map[string]string
@@ -32,20 +32,20 @@ type kind struct {
 
 // stack is an evaluated template. A reference to a resource reads as <Resource> or <Resource.Attribute>.
 type stack struct {
-	*template.Template
+	*cfntemplate.Template
 	t     *testing.T
-	scope *template.Scope
+	scope *cfntemplate.Scope
 }
 
 func (k kind) tryIn(t *testing.T, region string, given params) (*stack, error) {
 	t.Helper()
-	parsed, err := template.Parse(k.body)
+	parsed, err := cfntemplate.Parse(k.body)
 	if err != nil {
 		t.Fatal(err)
 	}
 	values := maps.Clone(k.required)
 	maps.Copy(values, given)
-	scope, err := parsed.Bind(template.Env{
+	scope, err := parsed.Bind(cfntemplate.Env{
 		StackName: "the-stack", StackID: "<StackId>", Account: account, Region: region, Parameters: values,
 		Ref:    func(resource string) (string, error) { return "<" + resource + ">", nil },
 		GetAtt: func(resource, attribute string) (any, error) { return "<" + resource + "." + attribute + ">", nil },

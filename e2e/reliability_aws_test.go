@@ -11,9 +11,9 @@ import (
 
 	"github.com/sctf/sctf/e2e/harness"
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local"
 	"github.com/sctf/sctf/internal/local/cfn"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/spoke"
 	"github.com/sctf/sctf/internal/testenv"
@@ -57,7 +57,7 @@ func TestFaultHostKilledMidApplyNamesTheBucketItMade(t *testing.T) {
 		t.Errorf("the resource record names only %v", untracked)
 	}
 
-	server := r.Gateway.Config(r.URL, local.Region, iam.Session("arn:aws:iam::"+local.HubAccount+":role/TerraformServerRole", "test"))
+	server := r.Gateway.Config(r.URL, local.Region, iampolicy.Session("arn:aws:iam::"+local.HubAccount+":role/TerraformServerRole", "test"))
 	keys, err := spoke.Assume(server, role, local.HubAccount, "test", local.Region).Credentials(t.Context())
 	harness.Check(t, err)
 	cfg := r.Config(local.SpokeAccount)

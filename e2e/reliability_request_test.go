@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/sctf/sctf/e2e/harness"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local"
 	"github.com/sctf/sctf/internal/local/cfn"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/run"
 )
 
@@ -136,7 +136,7 @@ func TestFaultConditionalWritesLandButReportFailure(t *testing.T) {
 func TestFaultLaunchRoleDoesNotTrustTheHub(t *testing.T) {
 	r := newTrial(t)
 	const role = "arn:aws:iam::" + local.SpokeAccount + ":role/TerraformResourceCreationStranger"
-	r.Gateway.IAM.PutRole(iam.Role{ARN: role, Policies: []iam.Policy{iam.AllowAll()}, Trust: iam.MustParse(
+	r.Gateway.IAM.PutRole(iampolicy.Role{ARN: role, Policies: []iampolicy.Policy{iampolicy.AllowAll()}, Trust: iampolicy.MustParse(
 		`{"Statement":{"Effect":"Allow","Principal":{"AWS":"999999999999"},"Action":"sts:AssumeRole"}}`)})
 	result := r.Deploy(harness.With(r.props("one"), "LaunchRoleArn", role)).Want(cfn.RollbackComplete)
 	result.Answer(0).Failed(role, "trust policy", "TerraformHubAccount-"+local.HubAccount)

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/sctf/sctf/deploy"
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/pack"
 	"github.com/sctf/sctf/internal/tfrun/engine"
 	"github.com/sctf/sctf/internal/validate"
@@ -27,7 +27,7 @@ func (f toolFlags) options(e engineFlags, hubOutputs map[string]string) (validat
 	if err != nil {
 		return validate.Options{}, fmt.Errorf("find a folder to keep providers in: %w", err)
 	}
-	hub, err := template.Parse(deploy.Hub)
+	hub, err := cfntemplate.Parse(deploy.Hub)
 	if err != nil {
 		return validate.Options{}, err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/outputs"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
@@ -27,14 +27,14 @@ const (
 var seededDay = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 
 // operatorPolicy reads the policy out of the manual, and fills in the seeded hub's names.
-func operatorPolicy(t *testing.T, manual string) iam.Policy {
+func operatorPolicy(t *testing.T, manual string) iampolicy.Policy {
 	text, err := os.ReadFile(manual)
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, block, _ := strings.Cut(string(text), "```json\n")
 	block, _, _ = strings.Cut(block, "```")
-	policy, err := iam.Parse([]byte(strings.NewReplacer("STATE_BUCKET", "state", "RUN_BUCKET", "runs", "OUTPUT_BUCKET", "output", "SIGNING_KEY", seededKey,
+	policy, err := iampolicy.Parse([]byte(strings.NewReplacer("STATE_BUCKET", "state", "RUN_BUCKET", "runs", "OUTPUT_BUCKET", "output", "SIGNING_KEY", seededKey,
 		"HANDLER_FUNCTION", "handler", "HUB_STACK", "hub*", "REGION", "us-east-1", "ACCOUNT", seededAccount).Replace(block)))
 	if err != nil {
 		t.Fatal(err)

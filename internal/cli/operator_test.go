@@ -14,9 +14,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/fleet"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/kms"
 	"github.com/sctf/sctf/internal/local/s3"
 	"github.com/sctf/sctf/internal/local/sts"
@@ -73,11 +73,11 @@ func seededHubOf(ts *testscript.TestScript) *seededHub {
 	return ts.Value("hub").(*seededHub)
 }
 
-func startSeededHub(env *testscript.Env, policy iam.Policy) error {
-	roles := &iam.Directory{}
-	roles.PutRole(iam.Role{ARN: operatorRole, Policies: []iam.Policy{policy}})
+func startSeededHub(env *testscript.Env, policy iampolicy.Policy) error {
+	roles := &iampolicy.Directory{}
+	roles.PutRole(iampolicy.Role{ARN: operatorRole, Policies: []iampolicy.Policy{policy}})
 	h := &seededHub{t: env.T(), gateway: gateway.New(roles)}
-	key, err := kms.Open(filepath.Join(env.WorkDir, ".key"), seededKey, iam.Policy{})
+	key, err := kms.Open(filepath.Join(env.WorkDir, ".key"), seededKey, iampolicy.Policy{})
 	if err != nil {
 		return err
 	}
@@ -99,9 +99,9 @@ func startSeededHub(env *testscript.Env, policy iam.Policy) error {
 	server := httptest.NewServer(h.gateway)
 	env.Defer(server.Close)
 
-	h.admin = h.gateway.Config(server.URL, "us-east-1", iam.Admin(seededAccount))
+	h.admin = h.gateway.Config(server.URL, "us-east-1", iampolicy.Admin(seededAccount))
 	h.store = s3store.New(h.admin, s3store.Buckets{State: "state", Runs: "runs", Output: "output", Config: "config"})
-	keys := h.gateway.Issue(iam.Session(operatorRole, "alice"), time.Hour)
+	keys := h.gateway.Issue(iampolicy.Session(operatorRole, "alice"), time.Hour)
 	env.Vars = append(env.Vars, "AWS_ENDPOINT_URL="+server.URL, "AWS_REGION=us-east-1", "SCTF_HUB=hub",
 		"AWS_ACCESS_KEY_ID="+keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY="+keys.SecretAccessKey, "AWS_SESSION_TOKEN="+keys.SessionToken)
 	env.Values["hub"] = h
@@ -118,7 +118,7 @@ func (h *seededHub) check(err error) {
 
 func describeSeededHub(c *gateway.Call) (any, error) {
 	name := c.Form.Get("StackName")
-	if err := c.Authorize(iam.Access{Action: "cloudformation:DescribeStacks", Resource: c.ARN("stack/" + name + "/1")}); err != nil {
+	if err := c.Authorize(iampolicy.Access{Action: "cloudformation:DescribeStacks", Resource: c.ARN("stack/" + name + "/1")}); err != nil {
 		return nil, err
 	}
 	type output struct{ OutputKey, OutputValue string }
@@ -138,7 +138,7 @@ func describeSeededHub(c *gateway.Call) (any, error) {
 // handler stands in for the hub's function and its agents.
 func (h *seededHub) handler(c *gateway.Call) (any, error) {
 	var event struct{ Detail spoke.StatusQuery }
-	if err := errors.Join(c.Authorize(iam.Access{Action: "lambda:InvokeFunction", Resource: c.ARN("function:handler")}), json.Unmarshal(c.Body, &event)); err != nil {
+	if err := errors.Join(c.Authorize(iampolicy.Access{Action: "lambda:InvokeFunction", Resource: c.ARN("function:handler")}), json.Unmarshal(c.Body, &event)); err != nil {
 		return nil, gateway.Denied
 	}
 	switch stack := event.Detail.StackID; {

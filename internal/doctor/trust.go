@@ -10,10 +10,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/spoke"
 )
 
@@ -40,7 +40,7 @@ func (e Exam) launchRole(ctx context.Context) Check {
 	if aws.ToString(caller.Account) != role.AccountID {
 		return skipped("its trust policy can be read only from account "+role.AccountID, "Add --role-profile with a profile of that account.")
 	}
-	out, err := awsiam.NewFromConfig(e.RoleConfig).GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
+	out, err := iam.NewFromConfig(e.RoleConfig).GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
 	if err != nil {
 		return unread("role "+name, err, "Create it: `sctf install --spoke` makes a sample.")
 	}
@@ -62,18 +62,18 @@ var (
 )
 
 func judgeTrust(role, document string, hubRoles ...string) Check {
-	externalID := "TerraformHubAccount-" + iam.AccountOf(hubRoles[0])
+	externalID := "TerraformHubAccount-" + iampolicy.AccountOf(hubRoles[0])
 	remedy := "Its trust policy must allow sts:AssumeRole to " + strings.Join(hubRoles, " and ") + ", with sts:ExternalId " + externalID + "."
-	trust, err := iam.Parse([]byte(deletedRole.ReplaceAllString(document, `"arn:aws:iam::000000000000:role/deleted"`)))
+	trust, err := iampolicy.Parse([]byte(deletedRole.ReplaceAllString(document, `"arn:aws:iam::000000000000:role/deleted"`)))
 	if err != nil {
 		return skipped("cannot judge the trust policy: "+err.Error(), remedy)
 	}
-	var directory iam.Directory
+	var directory iampolicy.Directory
 	var refused []string
 	for _, hubRole := range hubRoles {
-		directory.PutRole(iam.Role{ARN: hubRole, Policies: []iam.Policy{iam.AllowAll()}})
-		access := iam.Access{Action: "sts:AssumeRole", Resource: role, Policy: trust, PolicyRequired: true, Keys: iam.Keys{"sts:ExternalId": {externalID}}}
-		if directory.Authorize(iam.Session(hubRole, "doctor"), access) != nil {
+		directory.PutRole(iampolicy.Role{ARN: hubRole, Policies: []iampolicy.Policy{iampolicy.AllowAll()}})
+		access := iampolicy.Access{Action: "sts:AssumeRole", Resource: role, Policy: trust, PolicyRequired: true, Keys: iampolicy.Keys{"sts:ExternalId": {externalID}}}
+		if directory.Authorize(iampolicy.Session(hubRole, "doctor"), access) != nil {
 			refused = append(refused, path.Base(hubRole))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 // serverDefaults are the parameters whose usual value depends on the architecture.
@@ -22,7 +22,7 @@ var serverDefaults = map[string]map[string]string{
 // settleParameters returns every parameter's value. From weakest to strongest: the template's
 // default, the stack's earlier value, what this install calls for, and what the user gave.
 func (in *Installer) settleParameters(ctx context.Context, r Request, current *stack, code location) (map[string]string, error) {
-	parsed, err := template.Parse(r.template())
+	parsed, err := cfntemplate.Parse(r.template())
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (in *Installer) settleParameters(ctx context.Context, r Request, current *s
 	}
 
 	// CloudFormation checks the same patterns and rules, but only after the upload, and one at a time.
-	scope, err := parsed.Bind(template.Env{
+	scope, err := parsed.Bind(cfntemplate.Env{
 		StackName: current.name, Account: in.Account, Region: in.cfg.Region, Parameters: values,
 		SSM: func(name string) (string, error) {
 			if strings.HasPrefix(name, "ami-") {

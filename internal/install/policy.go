@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // Grantees is who, outside its owner's account, a resource policy allows one action.
@@ -53,7 +53,7 @@ type statement struct {
 }
 
 func (s statement) covers(action string) bool {
-	matches := func(pattern string) bool { return iam.Like(strings.ToLower(pattern), strings.ToLower(action)) }
+	matches := func(pattern string) bool { return iampolicy.Like(strings.ToLower(pattern), strings.ToLower(action)) }
 	if len(s.NotAction) > 0 {
 		return !slices.ContainsFunc(s.NotAction, matches)
 	}

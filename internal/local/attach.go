@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/gofrs/flock"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // How long a closing AWS goes on serving: the commands that joined it, and its own interrupted runs.
@@ -69,7 +69,7 @@ func Open(ctx context.Context, dir string, work bool) (*Session, error) {
 		if err == nil {
 			spokes := map[string]aws.Config{}
 			for account := range a.spokes {
-				spokes[account] = a.Gateway.Config(a.URL, a.options.SpokeRegion, iam.Admin(account))
+				spokes[account] = a.Gateway.Config(a.URL, a.options.SpokeRegion, iampolicy.Admin(account))
 			}
 			return &Session{a.Config(HubAccount), a.Outputs, spokes, a.finish}, nil
 		}
@@ -129,10 +129,10 @@ func (a *AWS) announce(context.Context) error {
 	})
 	spokes := map[string]aws.Credentials{}
 	for account := range a.spokes {
-		spokes[account] = a.Gateway.Issue(iam.Admin(account), 0)
+		spokes[account] = a.Gateway.Issue(iampolicy.Admin(account), 0)
 	}
 	return writeJSON(a.path(endpointFile), endpoint{
-		Version: formatVersion, URL: a.URL, Credentials: a.Gateway.Issue(iam.Admin(HubAccount), 0), Outputs: a.Outputs,
+		Version: formatVersion, URL: a.URL, Credentials: a.Gateway.Issue(iampolicy.Admin(HubAccount), 0), Outputs: a.Outputs,
 		Passive: a.options.passive, Spokes: spokes, SpokeRegion: a.options.SpokeRegion,
 	})
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/cfn"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 func (a *AWS) openCloudFormation() (err error) {
@@ -44,7 +44,7 @@ func (a *AWS) authorizeStackCall(c *gateway.Call) error {
 	if !strings.HasPrefix(resource, "arn:") {
 		resource = c.ARN("stack/" + cmp.Or(resource, "*") + "/*")
 	}
-	if err := c.Authorize(iam.Access{Action: "cloudformation:" + c.Operation, Resource: resource, Account: c.Principal.Account}); err != nil {
+	if err := c.Authorize(iampolicy.Access{Action: "cloudformation:" + c.Operation, Resource: resource, Account: c.Principal.Account}); err != nil {
 		return err
 	}
 	region := a.options.SpokeRegion

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/blueprint"
 	"github.com/sctf/sctf/internal/local/bus"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/lambda"
 	"github.com/sctf/sctf/internal/local/sns"
 )
@@ -76,7 +76,7 @@ func (a *AWS) addFunction(f blueprint.Function, inHub bool) {
 
 // programEnv points a program at this AWS as a session of its role, and away from the user's own.
 func (a *AWS) programEnv(role, session string) []string {
-	keys := a.Gateway.Issue(iam.Session(role, session), 0)
+	keys := a.Gateway.Issue(iampolicy.Session(role, session), 0)
 	return []string{
 		"AWS_ENDPOINT_URL=" + a.URL,
 		"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID,
@@ -109,9 +109,9 @@ func (a *AWS) Send(_ context.Context, serviceToken string, event []byte) error {
 	if err := json.Unmarshal(event, &request); err != nil {
 		return fmt.Errorf("read the request: %w", err)
 	}
-	account := iam.AccountOf(request.StackID)
+	account := iampolicy.AccountOf(request.StackID)
 	if serviceToken == a.Topic.ARN {
-		if err := a.Gateway.IAM.Authorize(iam.Admin(account), a.Topic.Access()); err != nil {
+		if err := a.Gateway.IAM.Authorize(iampolicy.Admin(account), a.Topic.Access()); err != nil {
 			return err
 		}
 		_, err := a.Topic.Publish(sns.Message{Subject: "AWS CloudFormation custom resource request", Body: string(event)})
@@ -121,7 +121,7 @@ func (a *AWS) Send(_ context.Context, serviceToken string, event []byte) error {
 	if f == nil {
 		return fmt.Errorf("the local AWS has no %s: ServiceToken must be %s or %s", serviceToken, a.Launcher(account), a.Topic.ARN)
 	}
-	if err := a.Gateway.IAM.Authorize(iam.Admin(account), iam.Access{Action: "lambda:InvokeFunction", Resource: serviceToken}); err != nil {
+	if err := a.Gateway.IAM.Authorize(iampolicy.Admin(account), iampolicy.Access{Action: "lambda:InvokeFunction", Resource: serviceToken}); err != nil {
 		return err
 	}
 	return f.InvokeAsync(event)

@@ -15,12 +15,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/blueprint"
 	"github.com/sctf/sctf/internal/local/bus"
 	"github.com/sctf/sctf/internal/local/cfn"
 	"github.com/sctf/sctf/internal/local/fleet"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/kms"
 	"github.com/sctf/sctf/internal/local/lambda"
 	"github.com/sctf/sctf/internal/local/s3"
@@ -87,7 +87,7 @@ func Start(ctx context.Context, options Options) (*AWS, error) {
 
 // Config returns an SDK configuration for an administrator of an account.
 func (a *AWS) Config(account string) aws.Config {
-	return a.Gateway.Config(a.URL, Region, iam.Admin(account))
+	return a.Gateway.Config(a.URL, Region, iampolicy.Admin(account))
 }
 
 // Settle waits until no function and no command is running, or ctx ends. An answer reaches

@@ -11,10 +11,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sctf/sctf/deploy"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/blueprint"
 	"github.com/sctf/sctf/internal/local/catalog"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/kms"
 	"github.com/sctf/sctf/internal/local/s3"
 	"github.com/sctf/sctf/internal/local/secrets"
@@ -36,7 +36,7 @@ const (
 const sampleLaunchRole = "TerraformResourceCreationRole"
 
 func (a *AWS) listen(context.Context) error {
-	a.Gateway = gateway.New(&iam.Directory{Missing: a.launchRole})
+	a.Gateway = gateway.New(&iampolicy.Directory{Missing: a.launchRole})
 	port, err := a.serve(a.settings.Port, a.Gateway)
 	if err != nil {
 		return err
@@ -92,13 +92,13 @@ func stackID(region, account, name string) string {
 }
 
 // launchRole stands for the roles that an author's real account would have.
-func (a *AWS) launchRole(arn string) (iam.Role, bool) {
-	account := iam.AccountOf(arn)
+func (a *AWS) launchRole(arn string) (iampolicy.Role, bool) {
+	account := iampolicy.AccountOf(arn)
 	spoke := a.spokes[account]
 	if spoke == nil || !strings.HasPrefix(arn, "arn:aws:iam::"+account+":role/") || !strings.HasPrefix(path.Base(arn), "TerraformResourceCreation") {
-		return iam.Role{}, false
+		return iampolicy.Role{}, false
 	}
-	return iam.Role{ARN: arn, Trust: spoke.Roles[sampleLaunchRole].Trust, Policies: []iam.Policy{iam.AllowAll()}}, true
+	return iampolicy.Role{ARN: arn, Trust: spoke.Roles[sampleLaunchRole].Trust, Policies: []iampolicy.Policy{iampolicy.AllowAll()}}, true
 }
 
 func (a *AWS) openServices(context.Context) (err error) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/s3"
 	"github.com/sctf/sctf/internal/s3store"
 )
@@ -25,8 +25,8 @@ func TestLinks(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	roles := &iam.Directory{}
-	roles.PutRole(iam.Role{ARN: role, Policies: []iam.Policy{iam.MustParse(
+	roles := &iampolicy.Directory{}
+	roles.PutRole(iampolicy.Role{ARN: role, Policies: []iampolicy.Policy{iampolicy.MustParse(
 		`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::output/logs/*"}]}`)}})
 	g := gateway.New(roles)
 	objects, err := s3.Open(filepath.Join(t.TempDir(), "s3"))
@@ -36,13 +36,13 @@ func TestLinks(t *testing.T) {
 	objects.Register(g)
 	server := httptest.NewServer(g)
 	defer server.Close()
-	as := func(p iam.Principal) *s3store.Store {
+	as := func(p iampolicy.Principal) *s3store.Store {
 		cfg := g.Config(server.URL, "us-east-1", p)
 		cfg.RetryMaxAttempts = 1
 		return s3store.New(cfg, s3store.Buckets{Output: "output"})
 	}
-	token, store := s3store.NewLogToken(), as(iam.Session(role, "links"))
-	check(as(iam.Admin(account)).PutLog(t.Context(), token, strings.NewReader("the log")))
+	token, store := s3store.NewLogToken(), as(iampolicy.Session(role, "links"))
+	check(as(iampolicy.Admin(account)).PutLog(t.Context(), token, strings.NewReader("the log")))
 	ask := func(method, path string, age time.Duration) events.LambdaFunctionURLResponse {
 		request := events.LambdaFunctionURLRequest{RawPath: path}
 		request.RequestContext.HTTP.Method = method

@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/servicecatalog"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/catalog"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/s3"
 	"github.com/sctf/sctf/internal/pack"
 	"github.com/sctf/sctf/internal/publish"
@@ -43,14 +43,14 @@ func must[T any](value T, err error) T {
 
 func newHub(t *testing.T) *hub {
 	dir, module := t.TempDir(), t.TempDir()
-	h := &hub{Gateway: gateway.New(&iam.Directory{}), t: t, store: must(s3.Open(filepath.Join(dir, "s3.db")))}
+	h := &hub{Gateway: gateway.New(&iampolicy.Directory{}), t: t, store: must(s3.Open(filepath.Join(dir, "s3.db")))}
 	t.Cleanup(func() { _ = h.store.Close() })
 	h.store.Register(h.Gateway)
 	must(catalog.Open(filepath.Join(dir, "catalog.json"), h.store.Get)).Register(h.Gateway)
 	must(0, h.store.CreateBucket(s3.Bucket{Name: bucket, Account: account, Versioned: true}))
 	server := httptest.NewServer(h.Gateway)
 	t.Cleanup(server.Close)
-	h.cfg = h.Config(server.URL, "eu-west-1", iam.Admin(account))
+	h.cfg = h.Config(server.URL, "eu-west-1", iampolicy.Admin(account))
 
 	must(0, os.WriteFile(filepath.Join(module, "main.tf"), []byte(`output "o" { value = 1 }`), 0o600))
 	artifact := must(pack.Open(module, pack.Options{}))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/tfconfig"
 )
 
@@ -51,7 +51,7 @@ func (r *Report) checkOutputs(u *usage) {
 		}
 	}
 	u.template.Walk(func(path, function string, arg any) {
-		resource, expr, _ := template.Attribute(arg)
+		resource, expr, _ := cfntemplate.Attribute(arg)
 		if function != "Fn::GetAtt" || resource != u.resource {
 			return
 		}

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,8 +12,7 @@ import (
 	"time"
 
 	"github.com/sctf/sctf/internal/cfnres"
-	"github.com/sctf/sctf/internal/local/cfn"
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/spoke"
@@ -31,8 +31,8 @@ type Wrapper struct {
 // usage is what a wrapper asks of its module.
 type usage struct {
 	run.Spec
-	template *template.Template
-	scope    *template.Scope
+	template *cfntemplate.Template
+	scope    *cfntemplate.Scope
 	resource string
 	// unknown holds the properties, and pending the variables, that have no value before launch.
 	unknown, pending []string
@@ -63,10 +63,10 @@ func (r *Report) readWrapper(w Wrapper) *usage {
 }
 
 func (u *usage) bind(w Wrapper) (err error) {
-	if u.template, err = template.Parse(w.Body); err != nil {
+	if u.template, err = cfntemplate.Parse(w.Body); err != nil {
 		return err
 	}
-	u.scope, err = u.template.Bind(template.Env{
+	u.scope, err = u.template.Bind(cfntemplate.Env{
 		StackName: "example", StackID: exampleStack, Account: "222222222222", Region: "us-east-1", Parameters: w.Parameters, Partial: true,
 	})
 	if err != nil {
@@ -108,7 +108,7 @@ func (u *usage) readProperties() error {
 	declared := u.template.Resources[u.resource].Properties
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		value, err := u.evaluate(name, declared[name])
-		if errors.Is(err, template.ErrNotYet) {
+		if errors.Is(err, cfntemplate.ErrNotYet) {
 			u.unknown, value = append(u.unknown, name), standIns[name]
 		} else if err != nil {
 			return fmt.Errorf("resource %s: %s: %w", u.resource, name, err)
@@ -117,8 +117,14 @@ func (u *usage) readProperties() error {
 			properties[name] = value
 		}
 	}
-	event := cfn.Request{RequestType: "Create", StackID: exampleStack, RequestID: "1", ResponseURL: "unused", LogicalResourceID: u.resource, ResourceProperties: properties}
-	request, err := cfnres.Parse(event.JSON(), time.Now())
+	event, err := json.Marshal(map[string]any{
+		"RequestType": "Create", "StackId": exampleStack, "RequestId": "1", "ResponseURL": "unused",
+		"LogicalResourceId": u.resource, "ResourceProperties": properties,
+	})
+	if err != nil {
+		return fmt.Errorf("resource %s: %w", u.resource, err)
+	}
+	request, err := cfnres.Parse(event, time.Now())
 	switch {
 	case err != nil:
 	case request.Invalid != "":
@@ -141,7 +147,7 @@ func (u *usage) readProperties() error {
 func (u *usage) evaluate(property string, expr any) (any, error) {
 	value, err := u.scope.Eval(expr)
 	entries, isMap := expr.(map[string]any)
-	if !errors.Is(err, template.ErrNotYet) || !isMap || template.IsCall(expr) || !strings.HasSuffix(property, "Variables") {
+	if !errors.Is(err, cfntemplate.ErrNotYet) || !isMap || cfntemplate.IsCall(expr) || !strings.HasSuffix(property, "Variables") {
 		return value, err
 	}
 	known := map[string]any{}

@@ -8,21 +8,21 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/tfconfig"
 )
 
 // reader turns a variable's validation conditions into a parameter's constraints. It may accept
 // more than the module does, since Terraform checks again, but never less.
 type reader struct {
-	template.Parameter
+	cfntemplate.Parameter
 	variable string
 	shape    cty.Type
 }
 
 // constraints returns the type and constraints for a variable whose values have the given shape.
-func constraints(v tfconfig.Variable, shape cty.Type) template.Parameter {
-	r := reader{Parameter: template.Parameter{Type: "String"}, variable: v.Name, shape: shape}
+func constraints(v tfconfig.Variable, shape cty.Type) cfntemplate.Parameter {
+	r := reader{Parameter: cfntemplate.Parameter{Type: "String"}, variable: v.Name, shape: shape}
 	switch shape {
 	case cty.Bool:
 		r.AllowedValues = []string{"true", "false"}

@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 // maxName leaves room for a number and a condition's suffix.
-const maxName = template.MaxNameLength - 15
+const maxName = cfntemplate.MaxNameLength - 15
 
 // pascal turns bucket_name into BucketName. CloudFormation's names hold ASCII letters and digits only.
 func pascal(name string) string {

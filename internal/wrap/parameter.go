@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/tfconfig"
 )
 
@@ -20,7 +20,7 @@ const (
 
 // parameter is the box in which a user types one variable.
 type parameter struct {
-	template.Parameter
+	cfntemplate.Parameter
 	name, variable string
 	optional       bool
 	// withheld says that the variable is not passed at all while the parameter has its default,
@@ -31,17 +31,17 @@ type parameter struct {
 func (w *Wrapper) parameters(variables []tfconfig.Variable, resource string) ([]parameter, error) {
 	variables = slices.Clone(variables)
 	var dropped []string
-	for i := len(variables) - 1; i >= 0 && len(variables) > template.MaxParameters; i-- {
+	for i := len(variables) - 1; i >= 0 && len(variables) > cfntemplate.MaxParameters; i-- {
 		if _, optional := variables[i].Fallback(); optional {
 			dropped = slices.Insert(dropped, 0, variables[i].Name)
 			variables = slices.Delete(variables, i, i+1)
 		}
 	}
-	if len(variables) > template.MaxParameters {
-		return nil, fmt.Errorf("the module has %d required variables, and CloudFormation allows %d parameters: give some a default, or group them in objects", len(variables), template.MaxParameters)
+	if len(variables) > cfntemplate.MaxParameters {
+		return nil, fmt.Errorf("the module has %d required variables, and CloudFormation allows %d parameters: give some a default, or group them in objects", len(variables), cfntemplate.MaxParameters)
 	}
 	if len(dropped) > 0 {
-		w.notef("CloudFormation allows %d parameters, so these variables get none and keep their defaults: %s", template.MaxParameters, strings.Join(dropped, ", "))
+		w.notef("CloudFormation allows %d parameters, so these variables get none and keep their defaults: %s", cfntemplate.MaxParameters, strings.Join(dropped, ", "))
 	}
 	var declared []string
 	for _, v := range variables {

@@ -7,7 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 // maxDigits is what survives a reader that holds numbers as floats.
@@ -31,7 +31,7 @@ func defaultText(value cty.Value) (string, bool) {
 // fitsInBox reports whether text survives a one-line form field, and means nothing to CloudFormation.
 // Its API reads back anything outside ASCII as a question mark, which a form would then submit.
 func fitsInBox(text string) bool {
-	return len(text) <= template.MaxParameterBytes && text == strings.TrimSpace(text) &&
+	return len(text) <= cfntemplate.MaxParameterBytes && text == strings.TrimSpace(text) &&
 		!strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) &&
 		!strings.Contains(text, "${") && !strings.Contains(text, "{{resolve:")
 }

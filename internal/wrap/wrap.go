@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/spoke"
 	"github.com/sctf/sctf/internal/tfconfig"
 )
@@ -93,7 +93,7 @@ func New(module *tfconfig.Module, o Options) (*Wrapper, error) {
 	if w.YAML, err = encode(w.root); err != nil {
 		return nil, err
 	}
-	if _, err := template.Parse(w.YAML); err != nil {
+	if _, err := cfntemplate.Parse(w.YAML); err != nil {
 		return nil, fmt.Errorf("CloudFormation would refuse the wrapper: %w", err)
 	}
 	if len(w.YAML) > maxInlineBytes {

@@ -15,7 +15,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"pgregory.net/rapid"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/tfconfig"
 	"github.com/sctf/sctf/internal/wrap"
 )
@@ -23,7 +23,7 @@ import (
 type product struct {
 	*wrap.Wrapper
 	module   *tfconfig.Module
-	template *template.Template
+	template *cfntemplate.Template
 }
 
 func wrapSource(dir, source string, o wrap.Options) (p product, err error) {
@@ -41,7 +41,7 @@ func wrapSource(dir, source string, o wrap.Options) (p product, err error) {
 	if p.Wrapper, err = wrap.New(p.module, o); err != nil {
 		return p, err
 	}
-	p.template, err = template.Parse(p.YAML)
+	p.template, err = cfntemplate.Parse(p.YAML)
 	return p, err
 }
 
@@ -56,7 +56,7 @@ func mustWrap(t *testing.T, source string) product {
 
 // launch returns the variable file that Terraform gets for these parameters.
 func (p product) launch(parameters map[string]string) (map[string]json.RawMessage, error) {
-	scope, err := p.template.Bind(template.Env{Region: "us-east-1", Parameters: parameters})
+	scope, err := p.template.Bind(cfntemplate.Env{Region: "us-east-1", Parameters: parameters})
 	if err != nil {
 		return nil, err
 	}
@@ -298,7 +298,7 @@ func TestJSONIsTheSameTemplate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed, err := template.Parse(encoded)
+	parsed, err := cfntemplate.Parse(encoded)
 	if diff := cmp.Diff(p.template, parsed); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

@@ -6,15 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/s3"
 )
 
 // policy is a policy document among a resource's properties.
-type policy struct{ iam.Policy }
+type policy struct{ iampolicy.Policy }
 
 func (p *policy) UnmarshalJSON(data []byte) (err error) {
-	p.Policy, err = iam.Parse(data)
+	p.Policy, err = iampolicy.Parse(data)
 	return err
 }
 
@@ -76,7 +76,7 @@ func (b *Blueprint) role(logical string) error {
 	if len(p.ManagedPolicyArns) > 0 {
 		return fmt.Errorf("the local AWS does not know what %s allows", p.ManagedPolicyArns[0])
 	}
-	role := iam.Role{ARN: arn, Trust: p.AssumeRolePolicyDocument.Policy}
+	role := iampolicy.Role{ARN: arn, Trust: p.AssumeRolePolicyDocument.Policy}
 	for _, inline := range p.Policies {
 		role.Policies = append(role.Policies, inline.PolicyDocument.Policy)
 	}

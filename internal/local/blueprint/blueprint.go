@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sctf/sctf/internal/cfntemplate"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/bus"
-	"github.com/sctf/sctf/internal/local/cfn/template"
 	"github.com/sctf/sctf/internal/local/fleet"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/s3"
 	"github.com/sctf/sctf/internal/local/sns"
 )
@@ -26,7 +26,7 @@ type Input struct {
 // Blueprint is what one stack consists of. A part that the template lacks is zero.
 type Blueprint struct {
 	Buckets   []s3.Bucket
-	Roles     map[string]iam.Role // by logical id
+	Roles     map[string]iampolicy.Role // by logical id
 	Functions []Function
 	Topic     sns.Config
 	// Triggers are the subscriptions and rules that the function's permissions let through.
@@ -34,7 +34,7 @@ type Blueprint struct {
 	// URLFunction is the ARN of the function behind the function URL, if anyone may call it.
 	URLFunction string
 	KeyARN      string
-	KeyPolicy   iam.Policy
+	KeyPolicy   iampolicy.Policy
 	Document    fleet.Document
 	Group       fleet.Group
 	// ServerRole is the ARN of the role in the servers' instance profile.
@@ -42,8 +42,8 @@ type Blueprint struct {
 	Parameters, Outputs map[string]string
 
 	in          Input
-	template    *template.Template
-	scope       *template.Scope
+	template    *cfntemplate.Template
+	scope       *cfntemplate.Scope
 	permissions []permission
 }
 
@@ -63,7 +63,7 @@ type Trigger struct {
 
 // Read evaluates a template.
 func Read(in Input) (*Blueprint, error) {
-	b := &Blueprint{in: in, Roles: map[string]iam.Role{}}
+	b := &Blueprint{in: in, Roles: map[string]iampolicy.Role{}}
 	if err := b.read(); err != nil {
 		return nil, fmt.Errorf("template of %s: %w", in.StackName, err)
 	}
@@ -71,10 +71,10 @@ func Read(in Input) (*Blueprint, error) {
 }
 
 func (b *Blueprint) read() (err error) {
-	if b.template, err = template.Parse(b.in.Template); err != nil {
+	if b.template, err = cfntemplate.Parse(b.in.Template); err != nil {
 		return err
 	}
-	b.scope, err = b.template.Bind(template.Env{
+	b.scope, err = b.template.Bind(cfntemplate.Env{
 		StackName: b.in.StackName, StackID: b.in.StackID, Account: b.in.Account, Region: b.in.Region,
 		Parameters: b.in.Parameters, Ref: b.ref, GetAtt: b.getAtt,
 		SSM: func(string) (string, error) { return "ami-00000000000000000", nil },

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/datafile"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 const formatVersion = 1
@@ -66,7 +66,7 @@ func serve[In any](s *Service, operation func(*catalog, In) (any, error)) gatewa
 	return func(c *gateway.Call) (any, error) {
 		var in In
 		var common struct{ IdempotencyToken string }
-		for _, err := range []error{c.Authorize(iam.Access{Action: "servicecatalog:" + c.Operation, Resource: "*"}), c.Decode(&in), c.Decode(&common)} {
+		for _, err := range []error{c.Authorize(iampolicy.Access{Action: "servicecatalog:" + c.Operation, Resource: "*"}), c.Decode(&in), c.Decode(&common)} {
 			if err != nil {
 				return nil, err
 			}

@@ -3,7 +3,7 @@ package catalog
 import (
 	"strings"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/s3store"
 )
 
@@ -59,7 +59,7 @@ func (s *Service) addVersion(p *product, v version) (version, error) {
 	}
 	body, err := s.fetch(location.Bucket, location.Key)
 	if err == nil && v.Type == cloudFormationType {
-		_, err = template.Parse(body)
+		_, err = cfntemplate.Parse(body)
 	}
 	if err != nil {
 		return v, invalid("Invalid template at %s: %v", url, err)

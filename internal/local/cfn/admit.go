@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 var (
@@ -20,14 +20,14 @@ var (
 
 // target is a template with its parameters: what an operation makes a stack look like.
 type target struct {
-	*template.Template
+	*cfntemplate.Template
 	body       []byte
 	parameters map[string]string
 }
 
 // admit refuses, before anything runs, whatever can be known to fail.
 func (s *Service) admit(stack *record, in Input) (target, error) {
-	t, err := template.Parse(in.Template)
+	t, err := cfntemplate.Parse(in.Template)
 	if err != nil {
 		return target{}, err
 	}
@@ -50,7 +50,7 @@ func (s *Service) admit(stack *record, in Input) (target, error) {
 	}
 	var problems []error
 	note := func(name string, err error) {
-		if err != nil && !errors.Is(err, template.ErrNotYet) {
+		if err != nil && !errors.Is(err, cfntemplate.ErrNotYet) {
 			problems = append(problems, fmt.Errorf("resource %s: %w", name, err))
 		}
 	}
@@ -68,7 +68,7 @@ func (s *Service) admit(stack *record, in Input) (target, error) {
 			note(name, fmt.Errorf("an update cannot change its type from %s to %s: give it another name", old.Type, t.Resources[name].Type))
 		}
 	}
-	if _, err := scope.Outputs(); err != nil && !errors.Is(err, template.ErrNotYet) {
+	if _, err := scope.Outputs(); err != nil && !errors.Is(err, cfntemplate.ErrNotYet) {
 		problems = append(problems, err)
 	}
 	return target{t, in.Template, scope.Parameters()}, errors.Join(problems...)
@@ -90,11 +90,11 @@ func (want target) reverted(stack *record, given map[string]string) (notices []s
 	return notices
 }
 
-func (s *Service) env(stack *record, parameters map[string]string) template.Env {
-	return template.Env{StackName: stack.Name, StackID: stack.ID, Account: stack.Account, Region: s.config.Region, Parameters: parameters}
+func (s *Service) env(stack *record, parameters map[string]string) cfntemplate.Env {
+	return cfntemplate.Env{StackName: stack.Name, StackID: stack.ID, Account: stack.Account, Region: s.config.Region, Parameters: parameters}
 }
 
-func checkSupported(t *template.Template) error {
+func checkSupported(t *cfntemplate.Template) error {
 	var problems []error
 	for _, name := range keys(t.Resources) {
 		r := t.Resources[name]

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 var errCancelled = errors.New("cancelled, because another resource failed")
@@ -65,7 +65,7 @@ func (op *operation) converge(want target) (map[string]string, error) {
 
 // bind evaluates want against the stack's resources. Other resources get the real value of a
 // NoEcho attribute; outputs get a mask.
-func (op *operation) bind(want target, mask bool) (*template.Scope, error) {
+func (op *operation) bind(want target, mask bool) (*cfntemplate.Scope, error) {
 	env := op.env(op.stack, want.parameters)
 	env.Ref = func(name string) (string, error) { return op.snapshot().Resources[name].PhysicalID, nil }
 	env.GetAtt = func(name, attribute string) (any, error) {
@@ -83,7 +83,7 @@ func (op *operation) bind(want target, mask bool) (*template.Scope, error) {
 }
 
 // apply creates or updates one resource. With an error it returns the status to report.
-func (op *operation) apply(ctx context.Context, scope *template.Scope, declared template.Resource, name string, rollback bool) (resource, Status, error) {
+func (op *operation) apply(ctx context.Context, scope *cfntemplate.Scope, declared cfntemplate.Resource, name string, rollback bool) (resource, Status, error) {
 	res, exists := op.snapshot().Resources[name]
 	failed := UpdateFailed
 	if !exists {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 // Deploy creates a stack, or updates the one of that name, and returns when it has settled.
@@ -133,7 +133,7 @@ func (op *operation) rollBackUpdate(reason string) bool {
 	previous := target{body: op.stack.Template, parameters: op.stack.Parameters}
 	var outputs map[string]string
 	var err error
-	if previous.Template, err = template.Parse(previous.body); err == nil {
+	if previous.Template, err = cfntemplate.Parse(previous.body); err == nil {
 		outputs, err = op.converge(previous)
 	}
 	if err != nil {
@@ -185,7 +185,7 @@ func (r *record) adopt(want target) {
 }
 
 // declared returns the resource with the attributes that its template gives it.
-func (res resource) declared(in template.Resource, dependsOn []string) resource {
+func (res resource) declared(in cfntemplate.Resource, dependsOn []string) resource {
 	res.Type, res.DeletionPolicy, res.UpdateReplacePolicy, res.DependsOn = in.Type, in.DeletionPolicy, in.UpdateReplacePolicy, dependsOn
 	return res
 }

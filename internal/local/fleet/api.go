@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // Register adds the fleet's EC2, Systems Manager and Auto Scaling operations to the gateway.
@@ -34,8 +34,8 @@ func (f *Fleet) visible(c *gateway.Call) bool {
 }
 
 // tagKeys spells a resource's tags as condition keys, the global way and the service's own.
-func tagKeys(service string, tags map[string]string) iam.Keys {
-	keys := iam.Keys{}
+func tagKeys(service string, tags map[string]string) iampolicy.Keys {
+	keys := iampolicy.Keys{}
 	for name, value := range tags {
 		keys["aws:ResourceTag/"+name] = []string{value}
 		keys[service+":ResourceTag/"+name] = []string{value}
@@ -45,7 +45,7 @@ func tagKeys(service string, tags map[string]string) iam.Keys {
 
 // authorizeOn authorises an action on an instance, and returns the host if there is one.
 func (f *Fleet) authorizeOn(c *gateway.Call, id string) (*Host, error) {
-	access := iam.Access{Action: c.Service + ":" + c.Operation, Resource: f.instanceARN(id)}
+	access := iampolicy.Access{Action: c.Service + ":" + c.Operation, Resource: f.instanceARN(id)}
 	h := f.Host(id)
 	if !f.visible(c) {
 		h = nil

@@ -6,8 +6,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // Group is the Auto Scaling group of the hosts.
@@ -92,7 +92,7 @@ func (f *Fleet) recordLifecycleActionHeartbeat(c *gateway.Call) (any, error) {
 // waitingHost authorises a call on a lifecycle action and finds its host, by token or instance id.
 func (f *Fleet) waitingHost(c *gateway.Call) (*Host, error) {
 	group, name := f.config.Group, c.Form.Get("AutoScalingGroupName")
-	access := iam.Access{Action: "autoscaling:" + c.Operation, Resource: f.groupARN(name)}
+	access := iampolicy.Access{Action: "autoscaling:" + c.Operation, Resource: f.groupARN(name)}
 	if name == group.Name {
 		access.Keys = tagKeys("autoscaling", group.Tags)
 	}

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // EC2 may return fewer instances than were asked for. A small page keeps callers honest.
@@ -35,7 +35,7 @@ type reservation struct {
 }
 
 func (f *Fleet) describeInstances(c *gateway.Call) (any, error) {
-	if err := c.Authorize(iam.Access{Action: "ec2:DescribeInstances", Resource: "*"}); err != nil {
+	if err := c.Authorize(iampolicy.Access{Action: "ec2:DescribeInstances", Resource: "*"}); err != nil {
 		return nil, err
 	}
 	var filters []filter

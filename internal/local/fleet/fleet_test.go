@@ -20,8 +20,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 type rig struct {
@@ -53,10 +53,10 @@ func newRig(t *testing.T, hosts int, script string) *rig {
 			Env: func() []string { return []string{"PATH=" + os.Getenv("PATH"), "DIR=" + r.dir} },
 		})
 	}
-	g := gateway.New(&iam.Directory{})
+	g := gateway.New(&iampolicy.Directory{})
 	r.Register(g)
 	server := httptest.NewServer(g)
-	r.aws = g.Config(server.URL, "us-east-1", iam.Admin("111111111111"))
+	r.aws = g.Config(server.URL, "us-east-1", iampolicy.Admin("111111111111"))
 	t.Cleanup(func() {
 		now, cancel := context.WithCancel(context.Background())
 		cancel()

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // invisibleFor is how long GetCommandInvocation, being eventually consistent, denies a new command.
@@ -21,7 +21,7 @@ func (f *Fleet) describeInstanceInformation(c *gateway.Call) (any, error) {
 		MaxResults int
 		NextToken  string
 	}
-	if err := cmp.Or(c.Decode(&in), c.Authorize(iam.Access{Action: "ssm:DescribeInstanceInformation", Resource: "*"})); err != nil {
+	if err := cmp.Or(c.Decode(&in), c.Authorize(iampolicy.Access{Action: "ssm:DescribeInstanceInformation", Resource: "*"})); err != nil {
 		return nil, err
 	}
 	size := cmp.Or(in.MaxResults, 10)
@@ -91,7 +91,7 @@ func (f *Fleet) sendCommand(c *gateway.Call) (any, error) {
 		return nil, err
 	}
 	name := strings.TrimPrefix(in.DocumentName, c.ARN("document/"))
-	if err := c.Authorize(iam.Access{Action: "ssm:SendCommand", Resource: c.ARN("document/" + name)}); err != nil {
+	if err := c.Authorize(iampolicy.Access{Action: "ssm:SendCommand", Resource: c.ARN("document/" + name)}); err != nil {
 		return nil, err
 	}
 	delivery := cmp.Or(in.TimeoutSeconds, 3600)
@@ -138,7 +138,7 @@ func (f *Fleet) getCommandInvocation(c *gateway.Call) (any, error) {
 		CommandID  string `json:"CommandId"`
 		InstanceID string `json:"InstanceId"`
 	}
-	if err := cmp.Or(c.Decode(&in), c.Authorize(iam.Access{Action: "ssm:GetCommandInvocation", Resource: "*"})); err != nil {
+	if err := cmp.Or(c.Decode(&in), c.Authorize(iampolicy.Access{Action: "ssm:GetCommandInvocation", Resource: "*"})); err != nil {
 		return nil, err
 	}
 	if len(in.CommandID) != 36 {
@@ -164,7 +164,7 @@ func (f *Fleet) cancelCommand(c *gateway.Call) (any, error) {
 	var in struct {
 		CommandID string `json:"CommandId"`
 	}
-	if err := cmp.Or(c.Decode(&in), c.Authorize(iam.Access{Action: "ssm:CancelCommand", Resource: "*"})); err != nil {
+	if err := cmp.Or(c.Decode(&in), c.Authorize(iampolicy.Access{Action: "ssm:CancelCommand", Resource: "*"})); err != nil {
 		return nil, err
 	}
 	if !f.visible(c) || !f.Cancel(in.CommandID) {

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // Call is one authenticated request.
@@ -17,7 +17,7 @@ type Call struct {
 	Request   *http.Request // its body has been read into Body
 	Body      []byte
 	Form      url.Values // the parameters of a Query or EC2 call
-	Principal iam.Principal
+	Principal iampolicy.Principal
 	Service   string
 	Region    string
 	Operation string // empty for REST
@@ -51,7 +51,7 @@ func (c *Call) List(prefix string) []string {
 
 // Authorize applies any fault that matches, then checks the caller's permission. Call it once for
 // each resource that the operation touches; the record shows the first, or the one refused.
-func (c *Call) Authorize(a iam.Access) error {
+func (c *Call) Authorize(a iampolicy.Access) error {
 	if err := c.Unrestricted(a.Action, a.Resource); err != nil {
 		return err
 	}
@@ -78,8 +78,8 @@ func (c *Call) Unrestricted(action, resource string) error {
 }
 
 // Check asks about a further permission, with no effect on faults or the record.
-func (c *Call) Check(a iam.Access) error {
-	keys := iam.Keys{"aws:RequestedRegion": {c.Region}}
+func (c *Call) Check(a iampolicy.Access) error {
+	keys := iampolicy.Keys{"aws:RequestedRegion": {c.Region}}
 	maps.Copy(keys, a.Keys)
 	a.Keys = keys
 	return c.gateway.IAM.Authorize(c.Principal, a)

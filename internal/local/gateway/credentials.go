@@ -9,16 +9,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 type session struct {
-	principal   iam.Principal
+	principal   iampolicy.Principal
 	credentials aws.Credentials
 }
 
 // Issue returns new credentials for a principal. With a lifetime of zero they never expire.
-func (g *Gateway) Issue(p iam.Principal, lifetime time.Duration) aws.Credentials {
+func (g *Gateway) Issue(p iampolicy.Principal, lifetime time.Duration) aws.Credentials {
 	return g.Admit(p, aws.Credentials{
 		AccessKeyID:     "ASIA" + rand.Text()[:16],
 		SecretAccessKey: (rand.Text() + rand.Text())[:40],
@@ -28,7 +28,7 @@ func (g *Gateway) Issue(p iam.Principal, lifetime time.Duration) aws.Credentials
 }
 
 // Admit is Issue for keys that an emulator has made.
-func (g *Gateway) Admit(p iam.Principal, keys aws.Credentials, lifetime time.Duration) aws.Credentials {
+func (g *Gateway) Admit(p iampolicy.Principal, keys aws.Credentials, lifetime time.Duration) aws.Credentials {
 	if keys.CanExpire = lifetime != 0; keys.CanExpire {
 		keys.Expires = time.Now().Add(lifetime).UTC()
 	}
@@ -39,7 +39,7 @@ func (g *Gateway) Admit(p iam.Principal, keys aws.Credentials, lifetime time.Dur
 }
 
 // Config returns an SDK configuration that calls the gateway, served at endpoint, as a principal.
-func (g *Gateway) Config(endpoint, region string, p iam.Principal) aws.Config {
+func (g *Gateway) Config(endpoint, region string, p iampolicy.Principal) aws.Config {
 	return aws.Config{
 		Region:       region,
 		BaseEndpoint: aws.String(endpoint),

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // Error is an AWS error. The gateway writes it in the service's protocol.
@@ -77,7 +77,7 @@ func (p Protocol) asError(err error) *Error {
 	failure := Internal
 	if f, ok := errors.AsType[Failure](err); ok {
 		failure = f
-	} else if _, ok := errors.AsType[*iam.DeniedError](err); ok {
+	} else if _, ok := errors.AsType[*iampolicy.DeniedError](err); ok {
 		failure = Denied
 	}
 	s := spellings[failure][p]

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // Handler serves one operation. It must call Authorize (or Unrestricted) before it has any effect,
@@ -22,7 +22,7 @@ type Handler func(*Call) (any, error)
 
 // Gateway is an http.Handler.
 type Gateway struct {
-	IAM *iam.Directory
+	IAM *iampolicy.Directory
 
 	mu       sync.Mutex
 	services map[string]*service
@@ -38,7 +38,7 @@ type service struct {
 }
 
 // New returns a gateway with no services, whose calls are authorised by the directory.
-func New(directory *iam.Directory) *Gateway {
+func New(directory *iampolicy.Directory) *Gateway {
 	return &Gateway{
 		IAM:      directory,
 		services: map[string]*service{},

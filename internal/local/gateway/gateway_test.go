@@ -18,9 +18,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
 	gt "github.com/sctf/sctf/internal/local/gateway/gatewaytest"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // fixture serves one operation that counts the times it took effect.
@@ -33,7 +33,7 @@ func start(t *testing.T) *fixture {
 	f := &fixture{Server: gt.Start(t)}
 	f.Register("kms", gateway.JSON, map[string]gateway.Handler{
 		"EnableKey": func(c *gateway.Call) (any, error) {
-			if err := c.Authorize(iam.Access{Action: "kms:EnableKey", Resource: c.ARN("key/k")}); err != nil {
+			if err := c.Authorize(iampolicy.Access{Action: "kms:EnableKey", Resource: c.ARN("key/k")}); err != nil {
 				return nil, err
 			}
 			f.effects.Add(1)
@@ -52,7 +52,7 @@ func enable(ctx context.Context, cfg aws.Config) error {
 func TestCallersAreAuthenticatedAuthorisedAndRecorded(t *testing.T) {
 	f := start(t)
 	with := func(lifetime time.Duration, change func(*aws.Credentials)) error {
-		cfg, keys := f.As(iam.Admin(gt.Hub)), f.Issue(iam.Admin(gt.Hub), lifetime)
+		cfg, keys := f.As(iampolicy.Admin(gt.Hub)), f.Issue(iampolicy.Admin(gt.Hub), lifetime)
 		change(&keys)
 		cfg.Credentials = credentials.StaticCredentialsProvider{Value: keys}
 		return enable(t.Context(), cfg)
@@ -69,13 +69,13 @@ func TestCallersAreAuthenticatedAuthorisedAndRecorded(t *testing.T) {
 	if len(calls) != 1 || calls[0].Code != "AccessDeniedException" {
 		t.Errorf("recorded %+v", calls)
 	}
-	_, err := kms.NewFromConfig(f.As(iam.Admin(gt.Hub))).ListKeys(t.Context(), nil)
+	_, err := kms.NewFromConfig(f.As(iampolicy.Admin(gt.Hub))).ListKeys(t.Context(), nil)
 	gt.Want(t, "InternalFailure", err)
 }
 
 func TestWhatIsNotEmulatedIsRefusedOnce(t *testing.T) {
 	f := start(t)
-	cfg := f.Config(f.URL, "us-east-1", iam.Admin(gt.Hub))
+	cfg := f.Config(f.URL, "us-east-1", iampolicy.Admin(gt.Hub))
 	_, json := kms.NewFromConfig(cfg).ListAliases(t.Context(), nil)
 	_, query := sts.NewFromConfig(cfg).GetSessionToken(t.Context(), nil)
 	_, rest := resourcegroups.NewFromConfig(cfg).ListGroups(t.Context(), nil)
@@ -115,7 +115,7 @@ func TestProxyRequestsAreRefused(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	f := start(t)
-	cfg := f.As(iam.Admin(gt.Hub))
+	cfg := f.As(iampolicy.Admin(gt.Hub))
 	step := func(code string, effects int64) {
 		t.Helper()
 		gt.Want(t, code, enable(t.Context(), cfg))

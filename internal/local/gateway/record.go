@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // Record is one finished call.
@@ -24,9 +24,9 @@ type Match struct {
 }
 
 func (m Match) selects(r Record) bool {
-	return iam.Like(cmp.Or(m.Principal, "*"), r.Principal) &&
-		iam.Like(cmp.Or(m.Action, "*"), r.Action) &&
-		iam.Like(cmp.Or(m.Resource, "*"), r.Resource)
+	return iampolicy.Like(cmp.Or(m.Principal, "*"), r.Principal) &&
+		iampolicy.Like(cmp.Or(m.Action, "*"), r.Action) &&
+		iampolicy.Like(cmp.Or(m.Resource, "*"), r.Resource)
 }
 
 // Calls returns the finished calls that match, oldest first.

@@ -17,8 +17,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 const (
@@ -29,14 +29,14 @@ const (
 // Key is an asymmetric signing key.
 type Key struct {
 	arn     string
-	policy  iam.Policy
+	policy  iampolicy.Policy
 	private *ecdsa.PrivateKey
 	public  []byte // DER
 }
 
 // Open reads the key from file, or makes it there. The zero policy stands for KMS's default, which
 // leaves the decision to the key's account.
-func Open(file, keyARN string, policy iam.Policy) (*Key, error) {
+func Open(file, keyARN string, policy iampolicy.Policy) (*Key, error) {
 	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		text, err = generate(file)
@@ -98,9 +98,9 @@ func (k *Key) operation(serve func(input) (any, error)) gateway.Handler {
 		if err := k.find(c, in.KeyID); err != nil {
 			return nil, err
 		}
-		err := c.Authorize(iam.Access{
+		err := c.Authorize(iampolicy.Access{
 			Action: "kms:" + c.Operation, Resource: k.arn, Policy: k.policy, PolicyRequired: !k.policy.IsZero(),
-			Keys: iam.Keys{"kms:CallerAccount": {c.Principal.Account}, "kms:SigningAlgorithm": {in.SigningAlgorithm}, "kms:MessageType": {in.MessageType}},
+			Keys: iampolicy.Keys{"kms:CallerAccount": {c.Principal.Account}, "kms:SigningAlgorithm": {in.SigningAlgorithm}, "kms:MessageType": {in.MessageType}},
 		})
 		if err != nil {
 			return nil, err
@@ -168,5 +168,5 @@ func (k *Key) describeKey(input) (any, error) {
 		Account       string `json:"AWSAccountId"`
 		Enabled       bool
 	}
-	return struct{ KeyMetadata metadata }{metadata{describe(path.Base(k.arn)), k.arn, "Enabled", iam.AccountOf(k.arn), true}}, nil
+	return struct{ KeyMetadata metadata }{metadata{describe(path.Base(k.arn)), k.arn, "Enabled", iampolicy.AccountOf(k.arn), true}}, nil
 }

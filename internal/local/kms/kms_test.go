@@ -12,8 +12,8 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/kms/types"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	gt "github.com/sctf/sctf/internal/local/gateway/gatewaytest"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/kms"
 )
 
@@ -22,10 +22,10 @@ func TestSignaturesVerifyAfterARestart(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "key")
 	serve := func(account string) *sdk.Client {
 		g := gt.Start(t)
-		key, err := kms.Open(file, arn, iam.Policy{})
+		key, err := kms.Open(file, arn, iampolicy.Policy{})
 		gt.Want(t, "", err)
 		key.Register(g.Gateway)
-		return sdk.NewFromConfig(g.As(iam.Admin(account)))
+		return sdk.NewFromConfig(g.As(iampolicy.Admin(account)))
 	}
 	digest := sha256.Sum256([]byte("document"))
 	in := &sdk.SignInput{KeyId: new(arn), Message: digest[:], MessageType: types.MessageTypeDigest, SigningAlgorithm: types.SigningAlgorithmSpecEcdsaSha256}

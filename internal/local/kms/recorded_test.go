@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms/types"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/iampolicy"
 	gt "github.com/sctf/sctf/internal/local/gateway/gatewaytest"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/kms"
 )
 
@@ -22,7 +22,7 @@ func TestRecordedRefusals(t *testing.T) {
 		abroad    = "arn:aws:kms:eu-west-1:" + gt.Hub + ":key/"
 	)
 	g := gt.Start(t)
-	key, err := kms.Open(filepath.Join(t.TempDir(), "key"), home+id, iam.Policy{})
+	key, err := kms.Open(filepath.Join(t.TempDir(), "key"), home+id, iampolicy.Policy{})
 	gt.Want(t, "", err)
 	key.Register(g.Gateway)
 	for _, c := range []struct{ region, key, want string }{
@@ -31,7 +31,7 @@ func TestRecordedRefusals(t *testing.T) {
 		{"eu-west-1", id, "NotFoundException: Key '" + abroad + id + "' does not exist"},
 		{"eu-west-1", home + id, "NotFoundException: Invalid arn us-east-1"},
 	} {
-		_, err := sdk.NewFromConfig(g.Config(g.URL, c.region, iam.Admin(gt.Hub))).Sign(t.Context(), &sdk.SignInput{
+		_, err := sdk.NewFromConfig(g.Config(g.URL, c.region, iampolicy.Admin(gt.Hub))).Sign(t.Context(), &sdk.SignInput{
 			KeyId: &c.key, Message: []byte("short"), MessageType: types.MessageTypeDigest, SigningAlgorithm: types.SigningAlgorithmSpecEcdsaSha256,
 		})
 		if err == nil || awsconf.Cause(err) != c.want {

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // Register adds lambda:Invoke to the gateway. find returns the function with an ARN, or nil.
@@ -21,7 +21,7 @@ func Register(g *gateway.Gateway, find func(arn string) *Function) {
 		if !strings.HasPrefix(name, "arn:") {
 			name = c.ARN("function:" + name)
 		}
-		if err := c.Authorize(iam.Access{Action: "lambda:InvokeFunction", Resource: name}); err != nil {
+		if err := c.Authorize(iampolicy.Access{Action: "lambda:InvokeFunction", Resource: name}); err != nil {
 			return nil, err
 		}
 		f := find(name)

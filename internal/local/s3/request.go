@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // request is a call on one bucket, or one object in it.
@@ -97,10 +97,10 @@ func (r *request) name() string {
 	return strings.Join(words, " ")
 }
 
-func (r *request) access(action, key string) iam.Access {
-	a := iam.Access{
+func (r *request) access(action, key string) iampolicy.Access {
+	a := iampolicy.Access{
 		Action: action, Resource: "arn:aws:s3:::" + r.bucket.Name, Account: r.bucket.Account, Policy: r.bucket.Policy,
-		Keys: iam.Keys{"s3:ResourceAccount": {r.bucket.Account}, "s3:TlsVersion": {"1.3"}},
+		Keys: iampolicy.Keys{"s3:ResourceAccount": {r.bucket.Account}, "s3:TlsVersion": {"1.3"}},
 	}
 	if key != "" {
 		a.Resource += "/" + key
@@ -130,7 +130,7 @@ func (r *request) useKey(action, keyARN string) error {
 	if keyARN == "" {
 		return nil
 	}
-	return r.Check(iam.Access{Action: action, Resource: keyARN, Keys: iam.Keys{
+	return r.Check(iampolicy.Access{Action: action, Resource: keyARN, Keys: iampolicy.Keys{
 		"kms:ViaService":    {"s3." + r.Region + ".amazonaws.com"},
 		"kms:CallerAccount": {r.Principal.Account},
 	}})

@@ -21,8 +21,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/iampolicy"
 	gt "github.com/sctf/sctf/internal/local/gateway/gatewaytest"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/s3"
 )
 
@@ -46,7 +46,7 @@ func open(t *testing.T, file string) *s3.Store {
 func start(t *testing.T) fixture {
 	f := fixture{Server: gt.Start(t), T: t, store: open(t, filepath.Join(t.TempDir(), "s3.db"))}
 	f.store.Register(f.Gateway)
-	return f.with(f.As(iam.Admin(gt.Hub)))
+	return f.with(f.As(iampolicy.Admin(gt.Hub)))
 }
 
 func (f fixture) with(cfg aws.Config) fixture {
@@ -193,7 +193,7 @@ func TestPermissions(t *testing.T) {
 	writer := admin.with(admin.AsRole("Writer", `{"Effect":"Allow","Action":"s3:PutObject","Resource":"*"}`))
 	etag := writer.write("k", "", sdk.PutObjectInput{}).ETag
 	gt.Want(t, "AccessDenied", second(writer.put("k", "", sdk.PutObjectInput{IfMatch: etag})))
-	gt.Want(t, "AccessDenied", second(admin.with(admin.As(iam.Admin(gt.Spoke))).get("k", sdk.GetObjectInput{})))
+	gt.Want(t, "AccessDenied", second(admin.with(admin.As(iampolicy.Admin(gt.Spoke))).get("k", sdk.GetObjectInput{})))
 	gt.Want(t, "AccessDenied", second(admin.get("k", sdk.GetObjectInput{ExpectedBucketOwner: new(gt.Spoke)})))
 }
 
@@ -227,7 +227,7 @@ func TestChunkedAndMultipartUploads(t *testing.T) {
 	f := start(t)
 	secure := httptest.NewTLSServer(f.Gateway)
 	defer secure.Close()
-	cfg := f.Config(secure.URL, "us-east-1", iam.Admin(gt.Hub))
+	cfg := f.Config(secure.URL, "us-east-1", iampolicy.Admin(gt.Hub))
 	cfg.HTTPClient, cfg.RequestChecksumCalculation = secure.Client(), aws.RequestChecksumCalculationWhenSupported
 	f = f.with(cfg)
 	content := strings.Repeat("line\r\n", 50_000)

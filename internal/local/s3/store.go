@@ -17,14 +17,14 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/sctf/sctf/internal/local/iam"
+	"github.com/sctf/sctf/internal/iampolicy"
 )
 
 // Bucket is a bucket's settings. They come from the template at each start; only objects persist.
 type Bucket struct {
 	Name, Account string
 	Versioned     bool
-	Policy        iam.Policy
+	Policy        iampolicy.Policy
 	KMSKey        string // ARN of the key that encrypts new objects by default
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // Vault holds secrets and parameters by ARN.
@@ -69,7 +69,7 @@ func (v *Vault) find(arn string) (full, value string, ok bool) {
 // read authorises the call and hands the value to answer. A region sees only its own values.
 func (v *Vault) read(c *gateway.Call, arn string, absent error, answer func(arn, value string) any) (any, error) {
 	arn, value, ok := v.find(arn)
-	if err := c.Authorize(iam.Access{Action: c.Service + ":" + c.Operation, Resource: arn}); err != nil {
+	if err := c.Authorize(iampolicy.Access{Action: c.Service + ":" + c.Operation, Resource: arn}); err != nil {
 		return nil, err
 	}
 	if ok && strings.Contains(arn, ":"+c.Service+":"+c.Region+":") {

@@ -18,8 +18,8 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	gt "github.com/sctf/sctf/internal/local/gateway/gatewaytest"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/sns"
 )
 
@@ -86,7 +86,7 @@ func TestRecordedEventShape(t *testing.T) {
 func TestRecordedAnswersToPublish(t *testing.T) {
 	g := gt.Start(t)
 	sns.Register(g.Gateway, sns.Config{ARN: topicARN, Endpoint: g.URL})
-	client := sdk.NewFromConfig(g.As(iam.Admin(gt.Hub)))
+	client := sdk.NewFromConfig(g.As(iampolicy.Admin(gt.Hub)))
 	with := func(name, value string) map[string]types.MessageAttributeValue {
 		return map[string]types.MessageAttributeValue{name: {DataType: new("String"), StringValue: &value}}
 	}

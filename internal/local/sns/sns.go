@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // Limits of one message. Its attributes count towards its size.
@@ -30,7 +30,7 @@ var attributeName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 // Config describes a topic.
 type Config struct {
 	ARN    string
-	Policy iam.Policy
+	Policy iampolicy.Policy
 	// SignatureVersion is "1" (SHA-1, the default) or "2" (SHA-256).
 	SignatureVersion string
 	// Endpoint is the gateway's URL, where the signing certificate is served.
@@ -88,8 +88,8 @@ func (t *Topic) Intercept(fn func(n Notification, deliver func(Notification))) {
 }
 
 // Access is what a publisher must be allowed.
-func (t *Topic) Access() iam.Access {
-	return iam.Access{Action: "sns:Publish", Resource: t.ARN, Policy: t.Policy}
+func (t *Topic) Access() iampolicy.Access {
+	return iampolicy.Access{Action: "sns:Publish", Resource: t.ARN, Policy: t.Policy}
 }
 
 // Publish sends a message whose publisher has been authorised, and returns its id.
@@ -196,14 +196,14 @@ func (t *Topic) admit(c *gateway.Call) error {
 		return invalid(fmt.Sprintf("TopicArn Reason: An ARN must have at least 6 elements, not %d", elements))
 	}
 	// A topic answers only at its own region's endpoint.
-	if !iam.Like("arn:*:sns:"+c.Region+":*", asked) {
+	if !iampolicy.Like("arn:*:sns:"+c.Region+":*", asked) {
 		return invalid("TopicArn")
 	}
 	if asked != t.ARN {
-		access = iam.Access{Action: access.Action, Resource: asked}
+		access = iampolicy.Access{Action: access.Action, Resource: asked}
 	}
 	err := c.Authorize(access)
-	if _, denied := errors.AsType[*iam.DeniedError](err); denied || errors.Is(err, gateway.Denied) {
+	if _, denied := errors.AsType[*iampolicy.DeniedError](err); denied || errors.Is(err, gateway.Denied) {
 		return gateway.Errorf(http.StatusForbidden, "AuthorizationError", "%v", err)
 	}
 	if err == nil && asked != t.ARN {

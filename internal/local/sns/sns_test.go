@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/sns"
 	"github.com/sctf/sctf/internal/trust"
 )
@@ -19,13 +19,13 @@ import (
 func TestPublish(t *testing.T) {
 	const arn = "arn:aws:sns:us-east-1:111111111111:topic"
 	for version, subject := range map[string]*string{"1": nil, "2": aws.String("a subject")} {
-		g := gateway.New(&iam.Directory{})
+		g := gateway.New(&iampolicy.Directory{})
 		server := httptest.NewServer(g)
 		defer server.Close()
 		events := make(chan []byte, 10)
 		sns.Register(g, sns.Config{ARN: arn, SignatureVersion: version, Endpoint: server.URL, Subscribers: []func([]byte){func(e []byte) { events <- e }}})
 		publish := func(account, region, message string) error {
-			_, err := sdk.NewFromConfig(g.Config(server.URL, region, iam.Admin(account))).Publish(t.Context(), &sdk.PublishInput{
+			_, err := sdk.NewFromConfig(g.Config(server.URL, region, iampolicy.Admin(account))).Publish(t.Context(), &sdk.PublishInput{
 				TopicArn: aws.String(arn), Message: &message, Subject: subject,
 				MessageAttributes: map[string]types.MessageAttributeValue{"Key": {DataType: aws.String("String"), StringValue: aws.String("value")}},
 			})

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 const (
@@ -23,7 +23,7 @@ var (
 )
 
 type assumeRoleInput struct {
-	session  iam.Principal
+	session  iampolicy.Principal
 	duration time.Duration
 }
 
@@ -48,9 +48,9 @@ func readAssumeRole(c *gateway.Call) (in assumeRoleInput, err error) {
 	case c.Form.Has("PolicyArns.member.1.arn"):
 		return in, gateway.NotEmulated("managed session policies")
 	}
-	in = assumeRoleInput{session: iam.Session(arn, name), duration: time.Duration(seconds) * time.Second}
+	in = assumeRoleInput{session: iampolicy.Session(arn, name), duration: time.Duration(seconds) * time.Second}
 	if policy != "" {
-		parsed, err := iam.Parse([]byte(policy))
+		parsed, err := iampolicy.Parse([]byte(policy))
 		if err != nil {
 			return in, gateway.Errorf(http.StatusBadRequest, "MalformedPolicyDocument", "%v", err)
 		}
@@ -71,7 +71,7 @@ func nameConstraint(name string) string {
 }
 
 // authorize refuses a role that does not exist just as one that does not trust the caller.
-func (in assumeRoleInput) authorize(c *gateway.Call, role iam.Role) error {
+func (in assumeRoleInput) authorize(c *gateway.Call, role iampolicy.Role) error {
 	actions := []string{"sts:AssumeRole"}
 	if c.Form.Has("SourceIdentity") {
 		actions = append(actions, "sts:SetSourceIdentity")
@@ -80,12 +80,12 @@ func (in assumeRoleInput) authorize(c *gateway.Call, role iam.Role) error {
 		actions = append(actions, "sts:TagSession")
 	}
 	for _, action := range actions {
-		err := c.Authorize(iam.Access{Action: action, Resource: in.session.RoleARN, Policy: role.Trust, PolicyRequired: true, Keys: iam.Keys{
+		err := c.Authorize(iampolicy.Access{Action: action, Resource: in.session.RoleARN, Policy: role.Trust, PolicyRequired: true, Keys: iampolicy.Keys{
 			"sts:ExternalId":      c.Form["ExternalId"],
 			"sts:RoleSessionName": c.Form["RoleSessionName"],
 			"sts:SourceIdentity":  c.Form["SourceIdentity"],
 		}})
-		if denied, ok := errors.AsType[*iam.DeniedError](err); ok {
+		if denied, ok := errors.AsType[*iampolicy.DeniedError](err); ok {
 			denied.Why = "" // callers of STS cannot count on being told which side refused
 		}
 		if err != nil {
@@ -95,7 +95,7 @@ func (in assumeRoleInput) authorize(c *gateway.Call, role iam.Role) error {
 	return nil
 }
 
-func (in assumeRoleInput) checkDuration(caller iam.Principal, role iam.Role) error {
+func (in assumeRoleInput) checkDuration(caller iampolicy.Principal, role iampolicy.Role) error {
 	switch {
 	case in.duration > cmp.Or(role.MaxSession, time.Hour):
 		return invalid("The requested DurationSeconds exceeds the MaxSessionDuration set for this role.")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // Options says where products' resources live.
@@ -89,7 +89,7 @@ func (s *Service) assumeRole(c *gateway.Call) (any, error) {
 	}, nil
 }
 
-func (s *Service) issue(c *gateway.Call, session iam.Principal, lifetime time.Duration) (aws.Credentials, error) {
+func (s *Service) issue(c *gateway.Call, session iampolicy.Principal, lifetime time.Duration) (aws.Credentials, error) {
 	if s.Emulator == "" || session.Account == s.HubAccount && session.SessionPolicy != nil {
 		return s.gateway.Issue(session, lifetime), nil
 	}

@@ -12,8 +12,8 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/sts"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	gt "github.com/sctf/sctf/internal/local/gateway/gatewaytest"
-	"github.com/sctf/sctf/internal/local/iam"
 	"github.com/sctf/sctf/internal/local/sts"
 )
 
@@ -21,7 +21,7 @@ const launchRole = "arn:aws:iam::" + gt.Spoke + ":role/path/Launch"
 
 func start(t *testing.T, emulator string) (gt.Server, *sts.Service, aws.Config) {
 	g := gt.Start(t)
-	g.IAM.PutRole(iam.Role{ARN: launchRole, MaxSession: 2 * time.Hour, Policies: []iam.Policy{iam.AllowAll()}, Trust: iam.MustParse(
+	g.IAM.PutRole(iampolicy.Role{ARN: launchRole, MaxSession: 2 * time.Hour, Policies: []iampolicy.Policy{iampolicy.AllowAll()}, Trust: iampolicy.MustParse(
 		`{"Statement":{"Effect":"Allow","Principal":{"AWS":"` + gt.Hub + `"},"Action":"sts:AssumeRole","Condition":{"StringEquals":{"sts:ExternalId":"hub"}}}}`)})
 	service := sts.Register(g.Gateway, sts.Options{HubAccount: gt.Hub, Emulator: emulator})
 	return g, service, g.AsRole("Server", `{"Effect":"Allow","Action":"sts:*","Resource":"*"}`)
@@ -73,7 +73,7 @@ func TestAssumeRoleRefusals(t *testing.T) {
 
 func TestSessionsActAsTheRoleUntilTheyExpire(t *testing.T) {
 	g, service, _ := start(t, "")
-	user := g.As(iam.Admin(gt.Hub))
+	user := g.As(iampolicy.Admin(gt.Hub))
 	session, err := assume(t, user, func(in *sdk.AssumeRoleInput) { in.DurationSeconds = aws.Int32(7200) })
 	gt.Want(t, "", err)
 	wantIdentity(t, session)

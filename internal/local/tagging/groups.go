@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 var (
@@ -40,11 +40,11 @@ func (s *Store) serveGroups(c *gateway.Call) (any, error) {
 		return nil, badRequest("Group name %q must match %s and must not start with AWS", name, groupName)
 	}
 	arn := c.ARN("group/" + name)
-	if err := c.Authorize(iam.Access{Action: "resource-groups:" + operation, Resource: arn}); err != nil {
+	if err := c.Authorize(iampolicy.Access{Action: "resource-groups:" + operation, Resource: arn}); err != nil {
 		return nil, err
 	}
 	if len(in.Tags) > 0 {
-		if err := c.Authorize(iam.Access{Action: "resource-groups:Tag", Resource: arn}); err != nil {
+		if err := c.Authorize(iampolicy.Access{Action: "resource-groups:Tag", Resource: arn}); err != nil {
 			return nil, err
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/datafile"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 const formatVersion = 1
@@ -53,7 +53,7 @@ func (s *Store) Groups(account string) []string {
 	defer s.mu.Unlock()
 	var names []string
 	for arn := range s.data.Groups {
-		if iam.AccountOf(arn) == account {
+		if iampolicy.AccountOf(arn) == account {
 			names = append(names, path.Base(arn))
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 type tagInput struct {
@@ -23,8 +23,8 @@ func (s *Store) tagResources(c *gateway.Call) (any, error) {
 	if err := c.Decode(&in); err != nil {
 		return nil, err
 	}
-	keys := iam.Keys{"aws:TagKeys": slices.Collect(maps.Keys(in.Tags))}
-	if err := c.Authorize(iam.Access{Action: "tag:TagResources", Resource: "*", Keys: keys}); err != nil {
+	keys := iampolicy.Keys{"aws:TagKeys": slices.Collect(maps.Keys(in.Tags))}
+	if err := c.Authorize(iampolicy.Access{Action: "tag:TagResources", Resource: "*", Keys: keys}); err != nil {
 		return nil, err
 	}
 	if err := in.check(c.Region); err != nil {

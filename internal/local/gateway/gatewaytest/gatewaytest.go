@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/iampolicy"
 	"github.com/sctf/sctf/internal/local/gateway"
-	"github.com/sctf/sctf/internal/local/iam"
 )
 
 // The accounts that tests use.
@@ -26,7 +26,7 @@ type Server struct {
 
 // Start serves a gateway until the test ends.
 func Start(t testing.TB) Server {
-	g := gateway.New(&iam.Directory{})
+	g := gateway.New(&iampolicy.Directory{})
 	server := httptest.NewServer(g)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -36,7 +36,7 @@ func Start(t testing.TB) Server {
 }
 
 // As configures clients that call as a principal and never retry.
-func (s Server) As(p iam.Principal) aws.Config {
+func (s Server) As(p iampolicy.Principal) aws.Config {
 	cfg := s.Config(s.URL, "us-east-1", p)
 	cfg.RetryMaxAttempts = 1
 	return cfg
@@ -45,8 +45,8 @@ func (s Server) As(p iam.Principal) aws.Config {
 // AsRole makes a role in the hub from policy statements, and configures clients that call as it.
 func (s Server) AsRole(name, statements string) aws.Config {
 	arn := "arn:aws:iam::" + Hub + ":role/" + name
-	s.IAM.PutRole(iam.Role{ARN: arn, Policies: []iam.Policy{iam.MustParse(`{"Statement":[` + statements + `]}`)}})
-	return s.As(iam.Session(arn, "test"))
+	s.IAM.PutRole(iampolicy.Role{ARN: arn, Policies: []iampolicy.Policy{iampolicy.MustParse(`{"Statement":[` + statements + `]}`)}})
+	return s.As(iampolicy.Session(arn, "test"))
 }
 
 // Want stops the test unless err has that AWS error code; the code "" stands for success.

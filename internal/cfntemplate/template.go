@@ -1,8 +1,8 @@
-// Package template reads CloudFormation templates and evaluates their expressions.
+// Package cfntemplate reads CloudFormation templates and evaluates their expressions.
 //
 // A value is a string, a []any or a map[string]any. Numbers and booleans are text, which is how
 // CloudFormation hands them to a custom resource.
-package template
+package cfntemplate
 
 import (
 	"errors"

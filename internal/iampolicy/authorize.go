@@ -1,4 +1,4 @@
-package iam
+package iampolicy
 
 import (
 	"cmp"
@@ -98,7 +98,7 @@ func evaluate(a Access, keys Keys, names func(*statement) grant, policies ...Pol
 
 func (d *Directory) keys(p Principal, owner string, service Keys) Keys {
 	global := map[string]string{
-		// Loopback is plain HTTP, and stands for AWS's HTTPS endpoints.
+		// Every call counts as HTTPS, those to the local AWS too.
 		"aws:SecureTransport":       "true",
 		"aws:PrincipalAccount":      p.Account,
 		"aws:PrincipalOrgID":        d.organization(p.Account),

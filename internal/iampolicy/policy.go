@@ -1,5 +1,5 @@
-// Package iam holds the local AWS's roles and decides, by IAM's rules, whether a call is allowed.
-package iam
+// Package iampolicy reads IAM policies and decides, by IAM's rules, whether a call is allowed.
+package iampolicy
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package template
+package cfntemplate
 
 import (
 	"encoding/json"

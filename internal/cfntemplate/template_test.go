@@ -1,4 +1,4 @@
-package template_test
+package cfntemplate_test
 
 import (
 	"encoding/json"
@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sctf/sctf/internal/local/cfn/template"
+	"github.com/sctf/sctf/internal/cfntemplate"
 )
 
 const preamble = `
@@ -32,12 +32,12 @@ Resources:
     Properties:
       V: `
 
-func bind(body string, parameters map[string]string) (*template.Scope, error) {
-	t, err := template.Parse([]byte(body))
+func bind(body string, parameters map[string]string) (*cfntemplate.Scope, error) {
+	t, err := cfntemplate.Parse([]byte(body))
 	if err != nil {
 		return nil, err
 	}
-	return t.Bind(template.Env{
+	return t.Bind(cfntemplate.Env{
 		StackName: "web", StackID: "id", Account: "222222222222", Region: "cn-north-1", Parameters: parameters,
 		Ref:    func(name string) (string, error) { return "ref:" + name, nil },
 		GetAtt: func(name, attribute string) (any, error) { return name + "/" + attribute, nil },
@@ -183,7 +183,7 @@ Resources:
 	if got, err := evaluate(body); err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	parsed, err := template.Parse([]byte(body))
+	parsed, err := cfntemplate.Parse([]byte(body))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -262,7 +262,7 @@ Outputs:
 }
 
 func TestPartialBinding(t *testing.T) {
-	parsed, err := template.Parse([]byte(`
+	parsed, err := cfntemplate.Parse([]byte(`
 Parameters: {Env: {Type: String}}
 Conditions: {Prod: !Equals [!Ref Env, prod]}
 Resources:
@@ -270,11 +270,11 @@ Resources:
 	if err != nil {
 		t.Fatal(err)
 	}
-	scope, err := parsed.Bind(template.Env{Partial: true})
+	scope, err := parsed.Bind(cfntemplate.Env{Partial: true})
 	if err != nil || len(scope.Order()) != 1 {
 		t.Fatal(scope, err)
 	}
-	for name, want := range map[string]error{"A": template.ErrNotYet, "B": template.ErrNotYet, "C": nil} {
+	for name, want := range map[string]error{"A": cfntemplate.ErrNotYet, "B": cfntemplate.ErrNotYet, "C": nil} {
 		if _, err := scope.Property("App", name); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", name, err, want)
 		}

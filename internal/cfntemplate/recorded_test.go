@@ -1,4 +1,4 @@
-package template_test
+package cfntemplate_test
 
 // Unless a test says otherwise, the values in this file are those that LocalStack recorded from AWS
 // between 2023-06 and 2025-10.
