@@ -3,7 +3,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,15 +11,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
-	"golang.org/x/term"
 )
-
-type root struct {
-	Author   authorCommands   `embed:"" group:"Authors:"`
-	Local    localCommands    `embed:"" group:"Authors:"`
-	Operator operatorCommands `embed:"" group:"Operators:"`
-	Install  installCommands  `embed:"" group:"Setup:"`
-}
 
 // console is where a command reads and prints. Data goes to Out; progress and warnings go to Err.
 type console struct {
@@ -60,28 +51,4 @@ func Main(args []string) int {
 		return 1
 	}
 	return 0
-}
-
-// printJSON prints one value as the whole of a command's --json output.
-func printJSON[T any](w io.Writer, value T) error {
-	enc := json.NewEncoder(w)
-	enc.SetIndent("", "  ")
-	enc.SetEscapeHTML(false)
-	return enc.Encode(value)
-}
-
-type colour string
-
-const (
-	red    colour = "31"
-	green  colour = "32"
-	yellow colour = "33"
-)
-
-// paint colours text where w is a terminal and NO_COLOR is unset.
-func paint(w io.Writer, c colour, text string) string {
-	if f, ok := w.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) || os.Getenv("NO_COLOR") != "" {
-		return text
-	}
-	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }

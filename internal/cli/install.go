@@ -6,21 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/sctf/sctf/internal/install"
 )
-
-type installCommands struct {
-	Install installCommand `cmd:"" help:"Create or update a hub, or a spoke, on AWS."`
-	Doctor  doctorCommand  `cmd:"" help:"Check a hub, and say how to fix what is wrong."`
-}
 
 type installCommand struct {
 	Spoke            bool     `help:"Install a spoke: the launcher and a sample launch role."`
@@ -195,13 +188,5 @@ func printInstallPlan(w io.Writer, plan *install.Plan) error {
 		fmt.Fprintf(table, "  %s\t%s\t%s\n", c.Action, c.LogicalID, c.Type)
 	}
 	fmt.Fprintln(table)
-	return table.Flush()
-}
-
-func printNamedValues(w io.Writer, values map[string]string) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		fmt.Fprintf(table, "%s\t%s\n", name, values[name])
-	}
 	return table.Flush()
 }

@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/sctf/sctf/internal/ops"
@@ -67,39 +64,6 @@ func (t *table) print(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
-}
-
-var escapeSequence = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-
-// printable drops control characters: product authors write much of what operators read, and must
-// not drive their terminals.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, escapeSequence.ReplaceAllString(text, ""))
-}
-
-// printableLines is printable for a stream. It works by lines, so no character is cut in two.
-type printableLines struct {
-	w       io.Writer
-	partial []byte
-}
-
-func (p *printableLines) Write(data []byte) (int, error) {
-	p.partial = append(p.partial, data...)
-	end := bytes.LastIndexByte(p.partial, '\n') + 1
-	_, err := io.WriteString(p.w, printable(string(p.partial[:end])))
-	p.partial = p.partial[end:]
-	return len(data), err
-}
-
-func (p *printableLines) flush() {
-	if len(p.partial) > 0 {
-		_, _ = p.Write([]byte("\n"))
-	}
 }
 
 func shortID(runID string) string {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,35 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sctf/sctf/deploy"
-	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/pack"
-	"github.com/sctf/sctf/internal/tfrun/engine"
 	"github.com/sctf/sctf/internal/validate"
 )
-
-type toolFlags struct {
-	Terraform      string `placeholder:"PATH" help:"The engine binary to check with. Default: one on PATH, else a download."`
-	ProviderMirror string `placeholder:"DIR" help:"The only source of providers, in either of Terraform's mirror layouts."`
-}
-
-// options takes the default versions from a hub's outputs, or else from the hub template.
-func (f toolFlags) options(e engineFlags, hubOutputs map[string]string) (validate.Options, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return validate.Options{}, fmt.Errorf("find a folder to keep providers in: %w", err)
-	}
-	hub, err := cfntemplate.Parse(deploy.Hub)
-	if err != nil {
-		return validate.Options{}, err
-	}
-	version := func(name string) string { return cmp.Or(hubOutputs[name], *hub.Parameters[name].Default) }
-	return validate.Options{
-		Engine: e.Engine, Version: e.TerraformVersion,
-		HubVersions: map[string]string{engine.Terraform: version("TerraformVersion"), engine.OpenTofu: version("OpenTofuVersion")},
-		Tools:       validate.Tools{Binary: f.Terraform, Mirror: f.ProviderMirror, CacheDir: filepath.Join(cache, "sctf")},
-	}, nil
-}
 
 type validateCommand struct {
 	Module   string       `arg:"" help:"The module's folder, or its artifact."`

@@ -10,19 +10,6 @@ import (
 	"github.com/sctf/sctf/internal/s3store"
 )
 
-type operatorCommands struct {
-	Runs      runsCommand      `cmd:"" help:"List runs, with the cause of each failure."`
-	Logs      logsCommand      `cmd:"" help:"Print a run's log."`
-	Outputs   outputsCommand   `cmd:"" help:"Print a stack's Terraform outputs, with their signature verified."`
-	Resources resourcesCommand `cmd:"" help:"List the managed resources and what needs attention."`
-	Cancel    cancelCommand    `cmd:"" help:"Interrupt a stack's runs cleanly."`
-	Unlock    unlockCommand    `cmd:"" help:"Release a lease or lock whose holder is dead."`
-	Forget    forgetCommand    `cmd:"" help:"Let a stuck Delete succeed, and keep the state."`
-	Cleanup   cleanupCommand   `cmd:"" help:"Destroy what a deleted stack left behind."`
-	Audit     auditCommand     `cmd:"" help:"Show who ran cancel, unlock, forget and cleanup."`
-	Verify    verifyCommand    `cmd:"" help:"Check the signature of an outputs document, offline."`
-}
-
 // operatorFlags are shared by the commands that work on a hub's records.
 type operatorFlags struct {
 	Hub      hubFlags `embed:""`

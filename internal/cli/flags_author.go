@@ -1,16 +1,18 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sctf/sctf/deploy"
+	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/tfrun/engine"
+	"github.com/sctf/sctf/internal/validate"
 	"github.com/sctf/sctf/internal/wrap"
 )
-
-type authorCommands struct {
-	Wrap     wrapCommand     `cmd:"" help:"Print the CloudFormation template that runs a Terraform module."`
-	Validate validateCommand `cmd:"" help:"Report what would make a module fail at launch."`
-	Pack     packCommand     `cmd:"" help:"Pack a module into an artifact."`
-	Publish  publishCommand  `cmd:"" help:"Publish a module as a version of a Service Catalog product."`
-}
 
 type excludeFlags struct {
 	Exclude []string `sep:"none" placeholder:"GLOB" help:"Leave out the files and folders with this name or path, repeatable."`
@@ -44,4 +46,42 @@ func (f wrapperFlags) options(artifactURL string) wrap.Options {
 		ServiceToken: f.ServiceToken, LaunchRole: f.LaunchRole,
 		Engine: f.Engine.Engine, Version: f.Engine.TerraformVersion, Outputs: f.Output,
 	}
+}
+
+type toolFlags struct {
+	Terraform      string `placeholder:"PATH" help:"The engine binary to check with. Default: one on PATH, else a download."`
+	ProviderMirror string `placeholder:"DIR" help:"The only source of providers, in either of Terraform's mirror layouts."`
+}
+
+// options takes the default versions from a hub's outputs, or else from the hub template.
+func (f toolFlags) options(e engineFlags, hubOutputs map[string]string) (validate.Options, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return validate.Options{}, fmt.Errorf("find a folder to keep providers in: %w", err)
+	}
+	hub, err := cfntemplate.Parse(deploy.Hub)
+	if err != nil {
+		return validate.Options{}, err
+	}
+	version := func(name string) string { return cmp.Or(hubOutputs[name], *hub.Parameters[name].Default) }
+	return validate.Options{
+		Engine: e.Engine, Version: e.TerraformVersion,
+		HubVersions: map[string]string{engine.Terraform: version("TerraformVersion"), engine.OpenTofu: version("OpenTofuVersion")},
+		Tools:       validate.Tools{Binary: f.Terraform, Mirror: f.ProviderMirror, CacheDir: filepath.Join(cache, "sctf")},
+	}, nil
+}
+
+func keyValues(flag string, pairs []string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, fmt.Errorf("%s wants KEY=VALUE, got %q", flag, pair)
+		}
+		if _, repeated := values[key]; repeated {
+			return nil, fmt.Errorf("%s gives %s twice", flag, key)
+		}
+		values[key] = value
+	}
+	return values, nil
 }

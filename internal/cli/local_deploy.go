@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sctf/sctf/internal/local"
+	"github.com/sctf/sctf/internal/local/cfn"
+)
+
+type localDeploy struct {
+	Template string     `arg:"" help:"The CloudFormation template, in YAML or JSON."`
+	Param    []string   `sep:"none" help:"A template parameter, repeatable." placeholder:"K=V"`
+	Tag      []string   `sep:"none" help:"A stack tag, repeatable." placeholder:"K=V"`
+	Flags    localFlags `embed:""`
+}
+
+func (localDeploy) Help() string {
+	return "The hub is account " + local.HubAccount + " in " + local.Region + ", with the config bucket " + local.ConfigBucket + `.
+
+Example:
+
+  sctf local deploy examples/hello/template.yaml --stack hello --param Name=Ada`
+}
+
+func (c *localDeploy) Run(ctx context.Context, con *console) error {
+	view := &localView{con: con, json: c.Flags.JSON}
+	input, err := c.input()
+	if err != nil {
+		return view.finish(cfn.Result{}, err)
+	}
+	artifacts, err := c.artifacts()
+	if err != nil {
+		return view.finish(cfn.Result{}, err)
+	}
+	return view.finish(c.Flags.within(ctx, view, false, func(aws *local.AWS) (cfn.Result, error) {
+		if err := aws.MirrorArtifacts(artifacts); err != nil {
+			return cfn.Result{}, err
+		}
+		return aws.CloudFormation.Deploy(ctx, input)
+	}))
+}
+
+func (c *localDeploy) input() (cfn.Input, error) {
+	body, err := os.ReadFile(c.Template)
+	if err != nil {
+		return cfn.Input{}, fmt.Errorf("read the template: %w", err)
+	}
+	parameters, parametersErr := keyValues("--param", c.Param)
+	tags, tagsErr := keyValues("--tag", c.Tag)
+	return cfn.Input{Account: c.Flags.Account, Name: c.Flags.Stack, Template: body, Parameters: parameters, Tags: tags}, errors.Join(parametersErr, tagsErr)
+}
+
+func (c *localDeploy) artifacts() (string, error) {
+	if c.Flags.Artifacts != "" {
+		return c.Flags.Artifacts, nil
+	}
+	dir := filepath.Dir(c.Template)
+	// These are where a shell puts standard input and <(command).
+	if slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, dir) {
+		return "", fmt.Errorf("the template %s is in no folder of yours: name the folder of its artifacts with --artifacts", c.Template)
+	}
+	return dir, nil
+}
