@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 	"time"
 
@@ -23,10 +22,6 @@ import (
 // DefaultLaunchTimeout leaves a new server time to install its engine, and the hub, which looks
 // once a minute, time to say why a run did not start.
 const DefaultLaunchTimeout = 5 * time.Minute
-
-const launchPrefix = "sctf-doctor-"
-
-var launchName = regexp.MustCompile(`^` + launchPrefix + `[a-z2-7]{8}$`)
 
 // LaunchOptions say where to launch.
 type LaunchOptions struct {
@@ -52,11 +47,12 @@ type Launch struct {
 	hub            *ops.Hub
 }
 
-// NewLaunch finds the spoke's account and checks that the hub's runs can be read. It changes nothing.
+// NewLaunch finds the spoke's account, and refuses a stack that is not a launch's. It changes nothing.
 func NewLaunch(ctx context.Context, o LaunchOptions) (*Launch, error) {
+	earlier := o.Stack != ""
 	o.Stack = cmp.Or(o.Stack, launchPrefix+strings.ToLower(rand.Text()[:8]))
 	if !launchName.MatchString(o.Stack) {
-		return nil, fmt.Errorf("%q is not a stack that `sctf doctor --launch` made: its name is %s and 8 letters or digits", o.Stack, launchPrefix)
+		return nil, errNotALaunch(o.Stack, "such a name is "+launchPrefix+" and 8 letters or digits")
 	}
 	spoke, outputs := o.Exam.RoleConfig, o.Exam.Outputs
 	caller, err := sts.NewFromConfig(spoke).GetCallerIdentity(ctx, nil)
@@ -88,12 +84,13 @@ func NewLaunch(ctx context.Context, o LaunchOptions) (*Launch, error) {
 			Warn: func(string) {}, // The checks say all that its warnings would.
 		}),
 	}
-	runs, err := l.runs(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("a launch has to read the hub's runs: %w", err)
+	if err := l.checkRuns(ctx, account); err != nil {
+		return nil, err
 	}
-	if len(runs) > 0 && (runs[0].Account != account || runs[0].Region != spoke.Region) {
-		return nil, fmt.Errorf("stack %s was launched in account %s, region %s: give --role-profile and --spoke-region for those", o.Stack, runs[0].Account, runs[0].Region)
+	if earlier {
+		if err := l.checkStack(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return l, nil
 }
@@ -106,7 +103,7 @@ func (l *Launch) runs(ctx context.Context) ([]ops.Run, error) { return l.hub.Run
 // failed. An error says nothing about the hub. Call CleanUp afterwards, whatever the outcome.
 func (l *Launch) Run(ctx context.Context) ([]Check, error) {
 	// A write that Ctrl-C cut off could still land after CleanUp has looked.
-	artifact, err := l.store.PutArtifact(context.WithoutCancel(ctx), l.Stack+"/main.tf", launchModule(l.Exam.Outputs["TerraformVersion"]))
+	artifact, err := l.store.PutArtifact(context.WithoutCancel(ctx), l.artifactKey(), launchModule(l.Exam.Outputs["TerraformVersion"]))
 	if err != nil {
 		return nil, fmt.Errorf("upload the product: %w", err)
 	}

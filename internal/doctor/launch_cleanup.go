@@ -38,13 +38,12 @@ func (l *Launch) CleanUp(ctx context.Context) Check {
 	}
 	// At worst a request, its rollback and a delete each wait out ServiceTimeout.
 	leave("stack "+l.Stack, within(ctx, 3*l.Timeout+overtime, l.removeStack))
-	prefixes := []s3store.Prefix{l.store.ArtifactPrefix(l.Stack + "/")}
-	records := l.store.ResourcePrefixes(l.Stack + "-" + logicalID + "-")
-	if err := within(ctx, l.Timeout, l.stopRuns); err != nil {
+	prefixes := []s3store.Prefix{l.store.ArtifactPrefix(l.artifactKey())}
+	if runs, err := l.endedRuns(ctx); err != nil {
 		leave("its state, records and resource group, since a run may still be using them", err)
 	} else {
-		leave("its resource group", l.removeGroup(ctx))
-		prefixes = append(prefixes, records...)
+		leave("its resource group", l.removeGroup(ctx, runs))
+		prefixes = append(prefixes, l.resourcePrefixes(runs)...)
 	}
 	left = append(left, l.purge(ctx, prefixes)...)
 
@@ -124,12 +123,29 @@ func (l *Launch) stopRuns(ctx context.Context) error {
 	})
 }
 
-// removeGroup deletes the resource group, unless no run came as far as making it or a Delete removed it.
-func (l *Launch) removeGroup(ctx context.Context) error {
-	runs, err := l.runs(ctx)
-	if err != nil {
-		return err
+// endedRuns stops the launch's runs, and returns them.
+func (l *Launch) endedRuns(ctx context.Context) ([]ops.Run, error) {
+	if err := within(ctx, l.Timeout, l.stopRuns); err != nil {
+		return nil, err
 	}
+	return l.runs(ctx)
+}
+
+// resourcePrefixes goes by whole resource ids, which end in the stack's UUID. Anything shorter
+// could also start the id of another stack's resource.
+func (l *Launch) resourcePrefixes(runs []ops.Run) (prefixes []s3store.Prefix) {
+	seen := map[string]bool{}
+	for _, r := range runs {
+		if !seen[r.ResourceID] {
+			seen[r.ResourceID] = true
+			prefixes = append(prefixes, l.store.ResourcePrefixes(r.ResourceID)...)
+		}
+	}
+	return prefixes
+}
+
+// removeGroup deletes the resource group, unless no run came as far as making it or a Delete removed it.
+func (l *Launch) removeGroup(ctx context.Context, runs []ops.Run) error {
 	applied := func(r ops.Run) bool { return r.Status == "SUCCESS" || r.Changes != nil }
 	removed := func(r ops.Run) bool {
 		return r.Action == deleteStack.name && r.Status == "SUCCESS" && r.Log != "" && len(r.Warnings) == 0
@@ -138,7 +154,7 @@ func (l *Launch) removeGroup(ctx context.Context) error {
 		return nil
 	}
 	name := spoke.GroupName(runs[0].StackID, logicalID)
-	_, err = resourcegroups.NewFromConfig(l.Exam.RoleConfig).DeleteGroup(ctx, &resourcegroups.DeleteGroupInput{Group: &name})
+	_, err := resourcegroups.NewFromConfig(l.Exam.RoleConfig).DeleteGroup(ctx, &resourcegroups.DeleteGroupInput{Group: &name})
 	if err != nil && awsconf.Code(err) != "NotFoundException" {
 		return fmt.Errorf("delete %s: %s", name, awsconf.Cause(err))
 	}

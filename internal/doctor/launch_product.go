@@ -14,6 +14,8 @@ const (
 	logicalID = "Probe"
 	// messageName is the product's variable and output, and the stack's output.
 	messageName = "message"
+	// launchDescription marks a stack as a launch's. With another text, earlier launches could not be cleaned up.
+	launchDescription = "Made by sctf doctor --launch, which deletes it again. It creates nothing."
 )
 
 // operation is one of the three things that a launch does to its stack.
@@ -53,10 +55,13 @@ func launchModule(terraformVersion string) string {
 	return moduleWithResource
 }
 
+// artifactKey is not under the stack's bare name, where people keep artifacts of their own.
+func (l *Launch) artifactKey() string { return "sctf/doctor/" + l.Stack + "/main.tf" }
+
 func (l *Launch) template(op operation, artifact string) (string, error) {
 	type object = map[string]any
 	body, err := json.Marshal(object{
-		"Description": "Made by sctf doctor --launch, which deletes it again. It creates nothing.",
+		"Description": launchDescription,
 		"Resources": object{logicalID: object{
 			"Type":           "Custom::TerraformStack",
 			"DeletionPolicy": op.deletionPolicy,

@@ -177,6 +177,7 @@ func (op *operation) commit(want target, outputs map[string]string, cleaning, do
 
 func (r *record) adopt(want target) {
 	r.Template, r.Parameters, r.NoEcho = want.body, want.parameters, nil
+	r.Description = want.Description
 	for _, name := range keys(want.Parameters) {
 		if want.Parameters[name].NoEcho {
 			r.NoEcho = append(r.NoEcho, name)

@@ -13,15 +13,16 @@ import (
 const stacksPerPage = 100
 
 type stackXML struct {
-	ID         string         `xml:"StackId"`
-	Name       string         `xml:"StackName"`
-	Status     Status         `xml:"StackStatus"`
-	Reason     string         `xml:"StackStatusReason,omitempty"`
-	Created    string         `xml:"CreationTime"`
-	Updated    string         `xml:"LastUpdatedTime,omitempty"`
-	Parameters []parameterXML `xml:"Parameters>member"`
-	Tags       []tagXML       `xml:"Tags>member"`
-	Outputs    []outputXML    `xml:"Outputs>member"`
+	ID          string         `xml:"StackId"`
+	Name        string         `xml:"StackName"`
+	Status      Status         `xml:"StackStatus"`
+	Reason      string         `xml:"StackStatusReason,omitempty"`
+	Description string         `xml:"Description,omitempty"`
+	Created     string         `xml:"CreationTime"`
+	Updated     string         `xml:"LastUpdatedTime,omitempty"`
+	Parameters  []parameterXML `xml:"Parameters>member"`
+	Tags        []tagXML       `xml:"Tags>member"`
+	Outputs     []outputXML    `xml:"Outputs>member"`
 }
 
 type (
@@ -76,7 +77,10 @@ func (s *Service) live(account, from string) []Stack {
 }
 
 func toXML(stack Stack) stackXML {
-	x := stackXML{ID: stack.ID, Name: stack.Name, Status: stack.Status, Reason: stack.Reason, Created: stack.Created.Format(time.RFC3339Nano)}
+	x := stackXML{
+		ID: stack.ID, Name: stack.Name, Status: stack.Status, Reason: stack.Reason, Description: stack.Description,
+		Created: stack.Created.Format(time.RFC3339Nano),
+	}
 	if !stack.Updated.IsZero() {
 		x.Updated = stack.Updated.Format(time.RFC3339Nano)
 	}

@@ -54,7 +54,7 @@ const interrupted = "The operation was interrupted"
 type Stack struct {
 	ID, Account, Name         string
 	Status                    Status
-	Reason                    string
+	Reason, Description       string
 	Created, Updated          time.Time
 	Parameters, Tags, Outputs map[string]string
 }
