@@ -11,84 +11,84 @@ const FormatVersion = 1
 
 // Record is the stored life of one request.
 type Record struct {
-	Version  int
-	ID       string
-	Request  Request
-	Received time.Time
+	Version  int       `json:"Version"`
+	ID       string    `json:"ID"`
+	Request  Request   `json:"Request"`
+	Received time.Time `json:"Received"`
 	// LogToken names the run's log. It is unguessable, so a link to the log needs no other secret.
-	LogToken string
+	LogToken string `json:"LogToken"`
 	// Registered is set once the resource record knows this run.
-	Registered bool `json:",omitempty"`
+	Registered bool `json:"Registered,omitempty"`
 	// HostSeen is when a host was last known to be online while the run waited.
-	HostSeen time.Time `json:",omitzero"`
+	HostSeen time.Time `json:"HostSeen,omitzero"`
 	// Holdup is why the last command could not be sent, where that was no fault of the host's.
-	Holdup string `json:",omitempty"`
+	Holdup string `json:"Holdup,omitempty"`
 	// Interrupt is why the run must stop. The agent obeys at its next heartbeat.
-	Interrupt string `json:",omitempty"`
+	Interrupt string `json:"Interrupt,omitempty"`
 
 	// Attempt counts placements. Only the agent of the current one may write.
-	Attempt   int        `json:",omitempty"`
-	Placement *Placement `json:",omitempty"`
-	Setbacks  []Setback  `json:",omitempty"`
+	Attempt   int        `json:"Attempt,omitempty"`
+	Placement *Placement `json:"Placement,omitempty"`
+	Setbacks  []Setback  `json:"Setbacks,omitempty"`
 
 	// Begun is the fence: it is stored before anything may change, and a run that has it is
 	// never moved. Without it, a stale agent is harmless wherever it wakes.
-	Begun    bool     `json:",omitempty"`
-	Revision string   `json:",omitempty"`
-	Journal  []Entry  `json:",omitempty"`
-	Progress Progress `json:",omitzero"`
+	Begun    bool     `json:"Begun,omitempty"`
+	Revision string   `json:"Revision,omitempty"`
+	Journal  []Entry  `json:"Journal,omitempty"`
+	Progress Progress `json:"Progress,omitzero"`
 	// Ending is set once no Terraform of this run is alive and its state is in the bucket.
-	Ending *Ending `json:",omitempty"`
+	Ending *Ending `json:"Ending,omitempty"`
 
-	Result   *Result  `json:",omitempty"`
-	Delivery Delivery `json:",omitempty"`
+	Result   *Result  `json:"Result,omitempty"`
+	Delivery Delivery `json:"Delivery,omitempty"`
 	// Closed is when nothing was left to do: answered, lease released, slot freed.
-	Closed time.Time `json:",omitzero"`
+	Closed time.Time `json:"Closed,omitzero"`
 }
 
 // Placement is one attempt on one host.
 type Placement struct {
-	Slot    Slot
-	At      time.Time
-	Command string `json:",omitempty"`
+	Slot    Slot      `json:"Slot"`
+	At      time.Time `json:"At"`
+	Command string    `json:"Command,omitempty"`
 	// Agent identifies the process that claimed the run.
-	Agent     string    `json:",omitempty"`
-	Claimed   time.Time `json:",omitzero"`
-	Heartbeat time.Time `json:",omitzero"`
+	Agent     string    `json:"Agent,omitempty"`
+	Claimed   time.Time `json:"Claimed,omitzero"`
+	Heartbeat time.Time `json:"Heartbeat,omitzero"`
 	// Recovery is the command last sent to wind up after an agent that died.
-	Recovery   string    `json:",omitempty"`
-	RecoveryAt time.Time `json:",omitzero"`
+	Recovery   string    `json:"Recovery,omitempty"`
+	RecoveryAt time.Time `json:"RecoveryAt,omitzero"`
 }
 
 // Slot is a reservation of one of a host's slots.
 type Slot struct {
-	Instance string
-	Number   int
+	Instance string `json:"Instance"`
+	Number   int    `json:"Number"`
 	// Tag tells this reservation from later ones of the same slot.
-	Tag string `json:",omitempty"`
+	Tag string `json:"Tag,omitempty"`
 }
 
 // Setback is an attempt that ended before it changed anything.
 type Setback struct {
-	Instance string
-	Cause    string
-	At       time.Time
+	Instance string    `json:"Instance"`
+	Cause    string    `json:"Cause"`
+	At       time.Time `json:"At"`
 }
 
 // Progress is what operators read about a run. No decision depends on it.
 type Progress struct {
-	Engine        string            `json:",omitempty"`
-	EngineVersion string            `json:",omitempty"`
-	Providers     map[string]string `json:",omitempty"`
-	Changes       *Changes          `json:",omitempty"`
-	Steps         []Step            `json:",omitempty"`
-	Warnings      []string          `json:",omitempty"`
+	Engine        string            `json:"Engine,omitempty"`
+	EngineVersion string            `json:"EngineVersion,omitempty"`
+	Providers     map[string]string `json:"Providers,omitempty"`
+	Changes       *Changes          `json:"Changes,omitempty"`
+	Steps         []Step            `json:"Steps,omitempty"`
+	Warnings      []string          `json:"Warnings,omitempty"`
 }
 
 // Step is the time that one step of the agent took.
 type Step struct {
-	Name    string
-	Seconds float64
+	Name    string  `json:"Name"`
+	Seconds float64 `json:"Seconds"`
 }
 
 // Delivery is how the answer fared. It is empty while the answer is still owed.

@@ -26,37 +26,37 @@ const (
 
 // Spec is what the resource's properties ask for.
 type Spec struct {
-	ArtifactURL     string
-	LaunchRole      string
-	Variables       map[string]json.RawMessage `json:",omitempty"`
-	SecretVariables map[string]string          `json:",omitempty"`
-	Outputs         []string                   `json:",omitempty"`
-	DryRunID        string                     `json:",omitempty"`
-	Engine          string                     `json:",omitempty"`
-	EngineVersion   string                     `json:",omitempty"`
+	ArtifactURL     string                     `json:"ArtifactURL"`
+	LaunchRole      string                     `json:"LaunchRole"`
+	Variables       map[string]json.RawMessage `json:"Variables,omitempty"`
+	SecretVariables map[string]string          `json:"SecretVariables,omitempty"`
+	Outputs         []string                   `json:"Outputs,omitempty"`
+	DryRunID        string                     `json:"DryRunID,omitempty"`
+	Engine          string                     `json:"Engine,omitempty"`
+	EngineVersion   string                     `json:"EngineVersion,omitempty"`
 }
 
 // Request is one thing asked of one resource.
 type Request struct {
-	Kind      Kind
-	Stack     Stack
-	LogicalID string
-	RequestID string
+	Kind      Kind   `json:"Kind"`
+	Stack     Stack  `json:"Stack"`
+	LogicalID string `json:"LogicalID"`
+	RequestID string `json:"RequestID"`
 	// PhysicalID is the id that came with the request. It is echoed and never used as a key.
-	PhysicalID string `json:",omitempty"`
-	Spec       Spec
+	PhysicalID string `json:"PhysicalID,omitempty"`
+	Spec       Spec   `json:"Spec"`
 	// Digest identifies the properties as sent. A rollback finds its earlier success by it.
-	Digest string
+	Digest string `json:"Digest"`
 	// DryRunBefore is the Digest of an Update's old properties, where those were a dry run.
-	DryRunBefore string `json:",omitempty"`
+	DryRunBefore string `json:"DryRunBefore,omitempty"`
 	// Invalid says what is wrong with the properties. It never fails a Delete.
-	Invalid   string            `json:",omitempty"`
-	Rollback  bool              `json:",omitempty"`
-	StackTags map[string]string `json:",omitempty"`
-	Time      time.Time
-	Deadline  time.Time
+	Invalid   string            `json:"Invalid,omitempty"`
+	Rollback  bool              `json:"Rollback,omitempty"`
+	StackTags map[string]string `json:"StackTags,omitempty"`
+	Time      time.Time         `json:"Time"`
+	Deadline  time.Time         `json:"Deadline"`
 	// ReplyTo lets its holder answer for the request. Never print it.
-	ReplyTo string `json:",omitempty"`
+	ReplyTo string `json:"ReplyTo,omitempty"`
 }
 
 // RunID is the same for every delivery of one request. It ends in its stack's Shelf.

@@ -10,76 +10,76 @@ import (
 
 // Resource is what is known about one custom resource across its runs.
 type Resource struct {
-	Version   int
-	ID        string
-	Stack     Stack
-	LogicalID string
-	Latest    Latest
-	Lease     *Lease `json:",omitempty"`
+	Version   int    `json:"Version"`
+	ID        string `json:"ID"`
+	Stack     Stack  `json:"Stack"`
+	LogicalID string `json:"LogicalID"`
+	Latest    Latest `json:"Latest"`
+	Lease     *Lease `json:"Lease,omitempty"`
 	// Lives counts clean Deletes. It keeps one life's revisions apart from the next one's.
-	Lives int `json:",omitempty"`
+	Lives int `json:"Lives,omitempty"`
 	Life
 	// Untracked is what crashes left outside the state. It outlasts the resource.
-	Untracked []Entry `json:",omitempty"`
+	Untracked []Entry `json:"Untracked,omitempty"`
 }
 
 // Life is the part of a resource record that a clean Delete resets.
 type Life struct {
 	// Adopted marks a resource first seen with state but no record.
-	Adopted  bool `json:",omitempty"`
-	HasState bool `json:",omitempty"`
+	Adopted  bool `json:"Adopted,omitempty"`
+	HasState bool `json:"HasState,omitempty"`
 	// Established is set once CloudFormation was told that the resource exists.
-	Established bool `json:",omitempty"`
-	Rescued     bool `json:",omitempty"`
+	Established bool `json:"Established,omitempty"`
+	Rescued     bool `json:"Rescued,omitempty"`
 	// Forgotten lets a Delete succeed and leave the state alone.
-	Forgotten bool `json:",omitempty"`
+	Forgotten bool `json:"Forgotten,omitempty"`
 	// InForce is the revision of the last success; Touched the one that last touched the state.
-	InForce string `json:",omitempty"`
-	Touched string `json:",omitempty"`
+	InForce string `json:"InForce,omitempty"`
+	Touched string `json:"Touched,omitempty"`
 	// Concealed names the outputs in the state that hold a secret without being marked sensitive.
-	Concealed []string `json:",omitempty"`
+	Concealed []string `json:"Concealed,omitempty"`
 	// Unvetted holds the ARNs of secrets that failed applies may have put into any output since.
-	Unvetted []string `json:",omitempty"`
+	Unvetted []string `json:"Unvetted,omitempty"`
 	// Changes counts the runs that touched the state.
-	Changes   int          `json:",omitempty"`
-	Successes []Checkpoint `json:",omitempty"`
+	Changes   int          `json:"Changes,omitempty"`
+	Successes []Checkpoint `json:"Successes,omitempty"`
 
-	LaunchRole    string `json:",omitempty"`
-	Engine        string `json:",omitempty"`
-	EngineVersion string `json:",omitempty"`
+	LaunchRole    string `json:"LaunchRole,omitempty"`
+	Engine        string `json:"Engine,omitempty"`
+	EngineVersion string `json:"EngineVersion,omitempty"`
 }
 
 // Latest is the newest request for a resource. Only its run may take the lease.
 type Latest struct {
-	Run      string
-	Kind     Kind
-	Time     time.Time
-	Received time.Time
+	Run      string    `json:"Run"`
+	Kind     Kind      `json:"Kind"`
+	Time     time.Time `json:"Time"`
+	Received time.Time `json:"Received"`
 	// Unanswered marks a Delete sent before CloudFormation had heard from the Create.
-	Unanswered bool `json:",omitempty"`
+	Unanswered bool `json:"Unanswered,omitempty"`
 	// Refused marks a Create that found an earlier life, and the Delete that takes it back.
-	Refused bool `json:",omitempty"`
+	Refused bool `json:"Refused,omitempty"`
 	// Outcome is set once the run is over.
-	Outcome Status `json:",omitempty"`
+	Outcome Status `json:"Outcome,omitempty"`
 }
 
 // Lease names the one run that may change a resource. It has no expiry.
 type Lease struct {
-	Run      string
-	Instance string
-	Since    time.Time
+	Run      string    `json:"Run"`
+	Instance string    `json:"Instance"`
+	Since    time.Time `json:"Since"`
 }
 
 // Checkpoint is a success that a rollback can return to.
 type Checkpoint struct {
-	Digest   string
-	Revision string `json:",omitempty"`
+	Digest   string `json:"Digest"`
+	Revision string `json:"Revision,omitempty"`
 	// Changes is the resource's count at the time; while it is equal, nothing has changed since.
-	Changes  int
-	Data     map[string]string `json:",omitempty"`
-	DryRunID string            `json:",omitempty"`
+	Changes  int               `json:"Changes"`
+	Data     map[string]string `json:"Data,omitempty"`
+	DryRunID string            `json:"DryRunID,omitempty"`
 	// Partial is set where Data lacks values, such as sensitive ones, that must be read from the state again.
-	Partial bool `json:",omitempty"`
+	Partial bool `json:"Partial,omitempty"`
 }
 
 // CloudFormation rolls back one update at a time, so a few checkpoints are plenty.
@@ -183,16 +183,16 @@ func (r *Resource) checkpoint(req Request) (found Checkpoint, ok bool) {
 
 // Revision is what one apply used. With its saved bytes it runs again without the artifact.
 type Revision struct {
-	Version int
-	ID      string
-	Time    time.Time
-	Spec    Spec
+	Version int       `json:"Version"`
+	ID      string    `json:"ID"`
+	Time    time.Time `json:"Time"`
+	Spec    Spec      `json:"Spec"`
 	// Artifact and Modules are SHA-256 digests of saved bytes.
-	Artifact      string
-	ArtifactName  string
-	Modules       string `json:",omitempty"`
-	Lock          string `json:",omitempty"`
-	Engine        string
-	EngineVersion string
-	Providers     map[string]string `json:",omitempty"`
+	Artifact      string            `json:"Artifact"`
+	ArtifactName  string            `json:"ArtifactName"`
+	Modules       string            `json:"Modules,omitempty"`
+	Lock          string            `json:"Lock,omitempty"`
+	Engine        string            `json:"Engine"`
+	EngineVersion string            `json:"EngineVersion"`
+	Providers     map[string]string `json:"Providers,omitempty"`
 }

@@ -18,21 +18,21 @@ const (
 
 // Result is the one answer to a request.
 type Result struct {
-	Status     Status
-	PhysicalID string
+	Status     Status `json:"Status"`
+	PhysicalID string `json:"PhysicalID"`
 	// Step and Cause say where and why it failed.
-	Step  string `json:",omitempty"`
-	Cause string `json:",omitempty"`
+	Step  string `json:"Step,omitempty"`
+	Cause string `json:"Cause,omitempty"`
 	// Untracked is what may exist although no state knows it.
-	Untracked []Entry           `json:",omitempty"`
-	Log       string            `json:",omitempty"`
-	Data      map[string]string `json:",omitempty"`
+	Untracked []Entry           `json:"Untracked,omitempty"`
+	Log       string            `json:"Log,omitempty"`
+	Data      map[string]string `json:"Data,omitempty"`
 	// Hidden lists the keys of Data that hold sensitive values.
-	Hidden []string `json:",omitempty"`
+	Hidden []string `json:"Hidden,omitempty"`
 	// Concealed names the outputs that were left out because they hold a secret variable.
-	Concealed []string `json:",omitempty"`
-	Effect    Effect   `json:",omitempty"`
-	At        time.Time
+	Concealed []string  `json:"Concealed,omitempty"`
+	Effect    Effect    `json:"Effect,omitempty"`
+	At        time.Time `json:"At"`
 }
 
 // Effect is what a success means for the resource record.
@@ -83,7 +83,9 @@ func (r Result) Leaks() string {
 
 // Changes counts what a plan holds.
 type Changes struct {
-	Add, Change, Destroy int
+	Add     int `json:"Add"`
+	Change  int `json:"Change"`
+	Destroy int `json:"Destroy"`
 }
 
 func (c Changes) String() string {
@@ -95,11 +97,11 @@ const Mask = "(sensitive)"
 
 // Entry is a resource that Terraform started to create.
 type Entry struct {
-	Address string
-	ID      string `json:",omitempty"`
-	Created bool   `json:",omitempty"`
+	Address string `json:"Address"`
+	ID      string `json:"ID,omitempty"`
+	Created bool   `json:"Created,omitempty"`
 	// Replaces is the id that the address had when the run began.
-	Replaces string `json:",omitempty"`
+	Replaces string `json:"Replaces,omitempty"`
 }
 
 func (e Entry) String() string {
@@ -133,9 +135,9 @@ func Untracked(journal []Entry, ids map[string][]string) []Entry {
 // Ending is what a run that passed the fence left behind.
 type Ending struct {
 	// Untouched is set where Terraform is known to have stopped before it changed anything.
-	Untouched bool `json:",omitempty"`
-	HasState  bool `json:",omitempty"`
+	Untouched bool `json:"Untouched,omitempty"`
+	HasState  bool `json:"HasState,omitempty"`
 	// Rescued is set where a state newer than the state object waits to be restored.
-	Rescued   bool    `json:",omitempty"`
-	Untracked []Entry `json:",omitempty"`
+	Rescued   bool    `json:"Rescued,omitempty"`
+	Untracked []Entry `json:"Untracked,omitempty"`
 }

@@ -101,9 +101,9 @@ func (s *Store) Dequeue(ctx context.Context, t Ticket) error {
 
 // Reservation says which run a slot was reserved for.
 type Reservation struct {
-	Version int
-	Run     string
-	At      time.Time
+	Version int       `json:"Version"`
+	Run     string    `json:"Run"`
+	At      time.Time `json:"At"`
 }
 
 func (s *Store) slotObject(slot run.Slot) object {
@@ -164,8 +164,9 @@ func (s *Store) removeAll(ctx context.Context, prefix object, except string) err
 
 // Departure is the lifecycle action that holds a leaving host back.
 type Departure struct {
-	Version     int
-	Group, Hook string
+	Version int    `json:"Version"`
+	Group   string `json:"Group"`
+	Hook    string `json:"Hook"`
 }
 
 // MarkLeaving keeps new runs off a host.

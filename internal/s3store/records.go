@@ -132,13 +132,13 @@ func names(entries []entry, prefix, suffix string) []string {
 
 // Audit records that an operator stepped in.
 type Audit struct {
-	Version  int
-	Time     time.Time
-	Action   string
-	Who      string
-	Resource string
-	Run      string `json:",omitempty"`
-	Note     string `json:",omitempty"`
+	Version  int       `json:"Version"`
+	Time     time.Time `json:"Time"`
+	Action   string    `json:"Action"`
+	Who      string    `json:"Who"`
+	Resource string    `json:"Resource"`
+	Run      string    `json:"Run,omitempty"`
+	Note     string    `json:"Note,omitempty"`
 }
 
 // AddAudit stores an audit entry for good.
