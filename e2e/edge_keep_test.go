@@ -87,7 +87,7 @@ func TestDestroyThatLeavesResourcesFailsTheDelete(t *testing.T) {
 	reading.Clear()
 
 	r.Await(deletion).Failed(uri, "still holds 2 resources", "terraform_data.file")
-	if r.Settled(); r.Resource(harness.Product).Touched == "" {
+	if r.Settled(); r.Resource(harness.Product).LastAppliedRevision == "" {
 		t.Error("the revision was dropped, so no later Delete has the configuration")
 	}
 }

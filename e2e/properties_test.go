@@ -61,7 +61,7 @@ func TestBadCreateFailsClearlyAndRollsBack(t *testing.T) {
 			wantEqual(t, "physical id", result.Answer(0).Failed(c.reason...).PhysicalResourceID, s.ResourceID(harness.Product))
 			result.Answer(1).Succeeded()
 			for _, record := range s.Settled() {
-				if record.Begun || record.Request.Destroys() && record.Attempt > 0 {
+				if record.ApplyStarted || record.Request.Destroys() && record.Attempt > 0 {
 					t.Errorf("the %s ran Terraform", record.Request.Kind)
 				}
 			}

@@ -30,8 +30,8 @@ func TestFaultAgentKilledBeforeApply(t *testing.T) {
 	r := newTrial(t, withHosts(2, 1))
 	create := r.killAgentAt(revisionPut)
 	r.Await(create).Succeeded()
-	if rec := r.record(create); len(rec.Setbacks) != 1 || rec.On(rec.Setbacks[0].Instance) {
-		t.Errorf("the run was placed %+v after %+v", rec.Placement, rec.Setbacks)
+	if rec := r.record(create); len(rec.FailedAttempts) != 1 || rec.On(rec.FailedAttempts[0].Instance) {
+		t.Errorf("the run was placed %+v after %+v", rec.Placement, rec.FailedAttempts)
 	}
 	r.wantDeletable()
 }

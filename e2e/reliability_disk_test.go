@@ -42,8 +42,8 @@ func TestFaultDiskFills(t *testing.T) {
 		r.Upload("product.zip", harness.Zip(t, map[string]string{"main.tf": harness.FileProduct, "large": strings.Repeat("x", 8<<20)}))
 		create := r.send("Create")
 		r.Await(create).Succeeded()
-		if setbacks := r.record(create).Setbacks; len(setbacks) != 1 || !strings.Contains(setbacks[0].Cause, "no space left on device") {
-			t.Errorf("the run's setbacks are %+v", setbacks)
+		if failedAttempts := r.record(create).FailedAttempts; len(failedAttempts) != 1 || !strings.Contains(failedAttempts[0].Cause, "no space left on device") {
+			t.Errorf("the run's setbacks are %+v", failedAttempts)
 		}
 		r.wantDeletable()
 	})

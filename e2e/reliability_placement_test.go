@@ -45,8 +45,8 @@ func TestFaultSSMThrottles(t *testing.T) {
 	r.awaitFault(throttle, 1)
 	r.awaitQueued(create)
 	r.wantUnanswered(create)
-	if setbacks := r.record(create).Setbacks; len(setbacks) > 0 {
-		t.Errorf("throttling was held against the host: %+v", setbacks)
+	if failedAttempts := r.record(create).FailedAttempts; len(failedAttempts) > 0 {
+		t.Errorf("throttling was held against the host: %+v", failedAttempts)
 	}
 	throttle.Clear()
 	r.reconcileUntilAnswered(create).Succeeded()
@@ -91,7 +91,7 @@ func (r trial) wantUnfitHostsAvoided(spoil func(*fleet.Host), cause ...string) {
 	r.T.Helper()
 	spoil(r.Host(0))
 	wait := r.Begin(r.Template(map[string]harness.Props{harness.Product: r.props("one")}), nil)
-	harness.Eventually(r.T, "two attempts", func() bool { return len(r.Runs()) > 0 && len(r.Runs()[0].Setbacks) == 2 })
+	harness.Eventually(r.T, "two attempts", func() bool { return len(r.Runs()) > 0 && len(r.Runs()[0].FailedAttempts) == 2 })
 	// The last attempt waits, so that a short outage does not use them all up.
 	r.awaitHandler()
 	r.Reconcile()
@@ -110,8 +110,8 @@ func (r trial) wantUnfitHostsAvoided(spoil func(*fleet.Host), cause ...string) {
 	r = trialIn(r.World)
 	create := r.send("Create")
 	r.Await(create).Succeeded()
-	if rec := r.record(create); len(rec.Setbacks) != 1 || !rec.On(r.Host(1).ID) {
-		r.T.Errorf("the run was placed %+v after %+v", rec.Placement, rec.Setbacks)
+	if rec := r.record(create); len(rec.FailedAttempts) != 1 || !rec.On(r.Host(1).ID) {
+		r.T.Errorf("the run was placed %+v after %+v", rec.Placement, rec.FailedAttempts)
 	}
 	r.wantAtRest()
 }
@@ -239,11 +239,11 @@ func TestReconcileCostFollowsOpenRunsNotHistory(t *testing.T) {
 	}
 	closed := old.Settled()[0]
 	r.awaitHandler()
-	shelf := run.ShelfOf(closed.ID)
-	folder := "s3://" + r.Outputs["RunBucket"] + "/runs/" + shelf + "/"
+	shard := run.ShardOf(closed.ID)
+	folder := "s3://" + r.Outputs["RunBucket"] + "/runs/" + shard + "/"
 	record := string(r.Object(folder + closed.ID + ".json"))
 	for i := range 1100 {
-		id := fmt.Sprintf("%024x%s", i, shelf)
+		id := fmt.Sprintf("%024x%s", i, shard)
 		r.PutObject(folder+id+".json", []byte(strings.ReplaceAll(record, closed.ID, id)))
 	}
 	if diff := cmp.Diff(young, cost()); diff != "" || !slices.Contains(young, "ssm:GetCommandInvocation") {

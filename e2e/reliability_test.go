@@ -112,8 +112,8 @@ func (r trial) backdate(request cfn.Request, d time.Duration) {
 	r.T.Helper()
 	_, err := r.Store.UpdateRun(r.T.Context(), harness.RunID(request), func(rec *run.Record) error {
 		rec.HostSeen = rec.HostSeen.Add(-d)
-		for i, setback := range rec.Setbacks {
-			rec.Setbacks[i].At = setback.At.Add(-d)
+		for i, failed := range rec.FailedAttempts {
+			rec.FailedAttempts[i].At = failed.At.Add(-d)
 		}
 		if p := rec.Placement; p != nil {
 			p.At, p.Heartbeat = p.At.Add(-d), p.Heartbeat.Add(-d)

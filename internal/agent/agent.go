@@ -13,11 +13,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/sctf/sctf/internal/cfnres"
 	"github.com/sctf/sctf/internal/host"
 	"github.com/sctf/sctf/internal/retry"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // Agent is one process on one host.
@@ -26,7 +26,7 @@ type Agent struct {
 	id        string
 	aws       aws.Config
 	store     *s3store.Store
-	responder *cfnres.Responder
+	responder *cloudformation.Responder
 	events    *slog.Logger
 	echo      io.Writer
 }
@@ -35,7 +35,7 @@ type Agent struct {
 func New(cfg aws.Config, c Config, events *slog.Logger, echo io.Writer) *Agent {
 	return &Agent{
 		Config: c, id: rand.Text(), aws: cfg, events: events, echo: echo,
-		store: s3store.New(cfg, c.Buckets), responder: cfnres.NewResponder(aws.ToString(cfg.BaseEndpoint)),
+		store: s3store.New(cfg, c.Buckets), responder: cloudformation.NewResponder(aws.ToString(cfg.BaseEndpoint)),
 	}
 }
 
@@ -107,7 +107,7 @@ func (a *Agent) lock(ctx context.Context, runID string) (unlock func(), err erro
 }
 
 func (a *Agent) needsRecovery(rec *run.Record) bool {
-	return rec.On(a.Instance) && rec.Begun && rec.Ending == nil
+	return rec.On(a.Instance) && rec.ApplyStarted && rec.Exit == nil
 }
 
 // takeSlot frees what dead agents left, checks that the host is fit, and takes a slot.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 
-	"github.com/sctf/sctf/internal/cfnres"
 	"github.com/sctf/sctf/internal/outputs"
 	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/spoke"
 )
 
@@ -48,7 +48,7 @@ func texts(value json.RawMessage) (found []string) {
 	var list []json.RawMessage
 	var object map[string]json.RawMessage
 	switch {
-	case len(value) > 16*cfnres.MaxResponse:
+	case len(value) > 16*cloudformation.MaxResponse:
 	case json.Unmarshal(value, &text) == nil:
 		return []string{text}
 	case json.Unmarshal(value, &list) == nil:
@@ -80,7 +80,7 @@ func (j *job) collect(ctx context.Context) (err error) {
 	defer side.Wait()
 	side.Go(func() { j.label(ctx) })
 
-	defer func() { j.result.Effect, j.result.Concealed = j.todo.Effect, j.concealed }()
+	defer func() { j.result.Effect, j.result.RedactedOutputs = j.todo.Effect, j.concealed }()
 	if j.req.Destroys() {
 		j.result = run.Result{Status: run.Success}
 		return nil
@@ -89,14 +89,14 @@ func (j *job) collect(ctx context.Context) (err error) {
 	product := j.product()
 	if j.todo.Data != nil {
 		var fits bool
-		if j.result, fits = cfnres.Repeat(j.req, j.todo.Data, product); fits {
+		if j.result, fits = cloudformation.Repeat(j.req, j.todo.Data, product); fits {
 			return nil
 		}
 	}
 	if product.Signature, err = j.publish(ctx, product); err != nil {
 		j.warn("the outputs are not signed: %v", err)
 	}
-	j.result, err = cfnres.Succeed(j.req, product)
+	j.result, err = cloudformation.Succeed(j.req, product)
 	return err
 }
 
@@ -119,8 +119,8 @@ func (j *job) label(ctx context.Context) {
 	}
 }
 
-func (j *job) product() cfnres.Product {
-	p := cfnres.Product{
+func (j *job) product() cloudformation.Product {
+	p := cloudformation.Product{
 		Outputs: map[string]json.RawMessage{}, Sensitive: map[string]bool{},
 		ARNs: j.publicARNs(),
 		Log:  j.link, State: j.state.Location, Document: j.store.OutputsURI(j.resourceID, j.runID),
@@ -136,7 +136,7 @@ func (j *job) product() cfnres.Product {
 			p.Outputs[output.Name], p.Sensitive[output.Name] = unset, output.Sensitive
 		}
 	}
-	if j.resource.Touched == "" && !j.resource.Adopted && !j.touched {
+	if j.resource.LastAppliedRevision == "" && !j.resource.Adopted && !j.touched {
 		return p // Any outputs in the state are an earlier life's.
 	}
 	for name, output := range j.state.Content.Outputs {
@@ -150,7 +150,7 @@ func (j *job) product() cfnres.Product {
 }
 
 // publish stores the outputs document and returns its signature.
-func (j *job) publish(ctx context.Context, p cfnres.Product) (signature string, err error) {
+func (j *job) publish(ctx context.Context, p cloudformation.Product) (signature string, err error) {
 	ctx, cancel := share(ctx, signLimit)
 	defer cancel()
 	document, err := outputs.Document{

@@ -16,7 +16,7 @@ func (j *job) learnSecrets(ctx context.Context) {
 	if j.touched {
 		return
 	}
-	for _, arn := range j.resource.Unvetted {
+	for _, arn := range j.resource.UncheckedSecrets {
 		value, err := j.role.Secret(ctx, arn)
 		if err != nil {
 			j.warn("outputs are withheld, since they may hold a secret that cannot be read: %v", err)
@@ -49,7 +49,7 @@ func (j *job) publicARNs() []string {
 }
 
 func (j *job) suspects(name string) bool {
-	return j.concealAll || !j.touched && slices.Contains(j.resource.Concealed, name)
+	return j.concealAll || !j.touched && slices.Contains(j.resource.RedactedOutputs, name)
 }
 
 func (j *job) holdsSecret(text string) bool { return j.secrets.Clean(text) != text }

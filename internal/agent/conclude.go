@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sctf/sctf/internal/cfnres"
+	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/retry"
 	"github.com/sctf/sctf/internal/run"
-	"github.com/sctf/sctf/internal/settle"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 var errSignalled = errors.New("the agent was told to stop, so its host is probably shutting down")
@@ -60,7 +60,7 @@ func (j *job) conclude(result run.Result) error {
 	result.Log = j.link
 	ctx, cancel := context.WithTimeout(j.alive, max(time.Until(j.req.Deadline), j.Timing.Silence))
 	defer cancel()
-	var ending *run.Ending
+	var ending *run.Exit
 	if j.begun {
 		// Without this the workspace stays, since it may hold the only copy of the state.
 		if err := j.persist(ctx, func() (err error) { ending, err = j.assess(ctx, result); return err }); err != nil {
@@ -87,7 +87,7 @@ func (j *job) conclude(result run.Result) error {
 
 	retiring, cancel := context.WithTimeout(j.alive, writeLimit)
 	defer cancel()
-	unretired := settle.Retire(retiring, j.store, &rec)
+	unretired := finalize.ReleaseLease(retiring, j.store, &rec)
 	var cleanup sync.WaitGroup
 	cleanup.Go(func() {
 		if err := j.release(); err != nil {
@@ -105,7 +105,7 @@ func (j *job) conclude(result run.Result) error {
 	if delivery == "" {
 		return j.store.Free(closing, rec.Placement.Slot)
 	}
-	if err := settle.Close(closing, j.store, &rec, delivery); err != nil || rec.Result.Effect != run.Removed || j.resource == nil {
+	if err := finalize.Close(closing, j.store, &rec, delivery); err != nil || rec.Result.Effect != run.Removed || j.resource == nil {
 		return err
 	}
 	return j.store.DropRevisions(closing, j.resource)
@@ -113,9 +113,9 @@ func (j *job) conclude(result run.Result) error {
 
 // assess finds out what a begun run leaves, once its Terraform has ended. After a failure it first
 // puts a state that Terraform could not save into the bucket.
-func (j *job) assess(ctx context.Context, result run.Result) (*run.Ending, error) {
+func (j *job) assess(ctx context.Context, result run.Result) (*run.Exit, error) {
 	if result.Status == run.Success {
-		return &run.Ending{Untouched: !j.touched, HasState: j.state.Exists}, nil
+		return &run.Exit{Untouched: !j.touched, HasState: j.state.Exists}, nil
 	}
 	if err := j.workspace.WaitEnded(ctx); err != nil {
 		return nil, err
@@ -134,18 +134,18 @@ func (j *job) assess(ctx context.Context, result run.Result) (*run.Ending, error
 }
 
 // compare holds the journal so far against the state in the bucket.
-func (j *job) compare(ctx context.Context) (run.Ending, error) {
-	return settle.Assess(ctx, j.store, &run.Record{Request: j.req, Journal: j.keeper.entries()})
+func (j *job) compare(ctx context.Context) (run.Exit, error) {
+	return finalize.FindUntracked(ctx, j.store, &run.Record{Request: j.req, Journal: j.keeper.entries()})
 }
 
 // storeResult stores a result unless one stands already, and returns the stored record.
-func (j *job) storeResult(ctx context.Context, result run.Result, ending *run.Ending) (stored run.Record, err error) {
+func (j *job) storeResult(ctx context.Context, result run.Result, ending *run.Exit) (stored run.Record, err error) {
 	err = j.keeper.update(ctx, func(rec *run.Record) error {
 		if forced := j.forced.Load(); forced != nil {
 			result = *forced
 		}
-		if rec.Ending == nil && rec.Begun {
-			rec.Ending = ending
+		if rec.Exit == nil && rec.ApplyStarted {
+			rec.Exit = ending
 		}
 		rec.Finish(result, time.Now())
 		if stored = *rec; rec.Placement != nil {
@@ -202,7 +202,7 @@ func (j *job) deliver(rec *run.Record) run.Delivery {
 	ctx, cancel := context.WithTimeout(j.alive, j.Timing.Silence)
 	defer cancel()
 	err := j.responder.Deliver(ctx, j.req, *rec.Result, j.Timing.Retry)
-	j.delivery = cfnres.Outcome(j.req, err, time.Now())
+	j.delivery = cloudformation.Outcome(j.req, err, time.Now())
 	j.events.Info("run answered", "status", rec.Result.Status, "delivery", j.delivery, "problem", err)
 	return j.delivery
 }

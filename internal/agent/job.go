@@ -66,7 +66,7 @@ type job struct {
 	delivery  run.Delivery
 }
 
-func (a *Agent) newJob(rec *run.Record, tag s3store.Tag, slot *host.Slot) (*job, error) {
+func (a *Agent) newJob(rec *run.Record, tag s3store.ETag, slot *host.Slot) (*job, error) {
 	req := rec.Request
 	j := &job{
 		Agent: a, runID: rec.ID, resourceID: req.ResourceID(), attempt: rec.Attempt, req: req,

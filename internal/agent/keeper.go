@@ -25,7 +25,7 @@ type keeper struct {
 	turn chan struct{}
 	// rec is the stored record at tag, or nil where it has to be read again.
 	rec *run.Record
-	tag s3store.Tag
+	tag s3store.ETag
 	// urgent asks for a write ahead of the next heartbeat.
 	urgent chan struct{}
 
@@ -35,12 +35,12 @@ type keeper struct {
 	progress run.Progress
 }
 
-func newKeeper(a *Agent, rec *run.Record, tag s3store.Tag) *keeper {
+func newKeeper(a *Agent, rec *run.Record, tag s3store.ETag) *keeper {
 	k := &keeper{
 		store: a.store, runID: rec.ID, agent: a.id, timing: a.Timing, rec: rec, tag: tag,
 		turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1), renewed: time.Now(),
 	}
-	if rec.Begun {
+	if rec.ApplyStarted {
 		k.journal, k.progress = slices.Clone(rec.Journal), rec.Progress
 	}
 	return k

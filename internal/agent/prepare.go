@@ -23,9 +23,9 @@ import (
 
 // fetch gets the configuration: a saved revision's bytes, or else the request's artifact.
 func (j *job) fetch(ctx context.Context) (err error) {
-	if j.resource.Touched != "" {
+	if j.resource.LastAppliedRevision != "" {
 		// Only a run that restores a revision cannot do without it.
-		if j.last, err = j.store.Revision(ctx, j.resource, j.resource.Touched); err != nil && !errors.Is(err, s3store.ErrNotFound) {
+		if j.last, err = j.store.Revision(ctx, j.resource, j.resource.LastAppliedRevision); err != nil && !errors.Is(err, s3store.ErrNotFound) {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 // recover winds up a run whose agent died on this host after the fence. Holding the run's lock
 // proves that the agent is dead; waiting on the workspace proves the same of its Terraform.
-func (a *Agent) recover(ctx context.Context, rec *run.Record, tag s3store.Tag) error {
+func (a *Agent) recover(ctx context.Context, rec *run.Record, tag s3store.ETag) error {
 	// The run's slot outlives its agent, so this is the same slot with everything in it.
 	slot, err := a.Host.Acquire(rec.ID)
 	if errors.Is(err, host.ErrNoSlot) {

@@ -67,7 +67,7 @@ func (h *seededHub) seed() {
 	h.resource("stuck", "App", "222222222222", "dddddddd", func(r *run.Resource) { r.Latest.Kind, r.Latest.Outcome = run.KindDelete, run.Failed })
 	h.resource("stuck", "Db", "222222222222", "dddddddd", func(*run.Resource) {})
 	h.resource("gone", "App", "222222222222", "eeeeeeee", func(r *run.Resource) { r.Untracked = []run.Entry{{Address: "aws_vpc.v", ID: "vpc-1", Created: true}} })
-	deleted := h.resource("gone", "App", "222222222222", "ffffffff", func(r *run.Resource) { r.Life = run.Life{} })
+	deleted := h.resource("gone", "App", "222222222222", "ffffffff", func(r *run.Resource) { r.Generation = run.Generation{} })
 	h.put(s3store.StateKey(deleted.ID), `{"version": 4}`)
 	h.resource("norole", "App", "222222222222", "eeeeeeee", func(*run.Resource) {})
 	h.put(s3store.StateKey("legacy-App-11111111"+seededUUID), oneQueue)
@@ -86,7 +86,7 @@ func (h *seededHub) resource(name, logicalID, account, uuid string, change func(
 	h.check(err)
 	r := &run.Resource{Version: run.FormatVersion, ID: run.Request{Stack: stack, LogicalID: logicalID}.ResourceID(), Stack: stack, LogicalID: logicalID,
 		Latest: run.Latest{Run: "earlier", Kind: run.KindCreate, Time: seededDay, Outcome: run.Success},
-		Life: run.Life{HasState: true, Established: true, Touched: "r1", Engine: "terraform", EngineVersion: "1.15.5",
+		Generation: run.Generation{HasState: true, Established: true, LastAppliedRevision: "r1", Engine: "terraform", EngineVersion: "1.15.5",
 			LaunchRole: "arn:aws:iam::" + account + ":role/TerraformResourceCreationWeb"}}
 	change(r)
 	_, err = h.store.SwapResource(context.Background(), r, "")
@@ -114,7 +114,7 @@ func (h *seededHub) run(id string, r *run.Resource, kind run.Kind, minute time.D
 	at := seededDay.Add(minute * time.Minute)
 	rec := run.New(run.Request{Kind: kind, Stack: r.Stack, LogicalID: r.LogicalID, ReplyTo: "https://example.com/?marker",
 		Spec: run.Spec{Variables: map[string]json.RawMessage{"password": []byte(`"marker"`)}}}, "token-"+id, at)
-	rec.ID, rec.Registered, rec.Begun, rec.Attempt = id+strings.Repeat("0", 16)+run.Shelf(r.Stack.Name), true, true, 1
+	rec.ID, rec.Registered, rec.ApplyStarted, rec.Attempt = id+strings.Repeat("0", 16)+run.Shard(r.Stack.Name), true, true, 1
 	rec.Placement = &run.Placement{Slot: run.Slot{Instance: "i-live"}, Agent: "agent", Command: "00000000" + seededUUID, Claimed: at.Add(1500 * time.Millisecond)}
 	rec.Progress = run.Progress{Engine: "terraform", EngineVersion: "1.15.5", Providers: map[string]string{"hashicorp/aws": "6.46.0"},
 		Changes: &run.Changes{Add: 2, Change: 1}, Steps: []run.Step{{Name: "apply", Seconds: 61.5}}}
@@ -128,7 +128,7 @@ func (h *seededHub) run(id string, r *run.Resource, kind run.Kind, minute time.D
 }
 
 func (h *seededHub) lease(stack, id, host string, minute time.Duration, heartbeat time.Time) {
-	runID := id + strings.Repeat("0", 16) + run.Shelf(stack)
+	runID := id + strings.Repeat("0", 16) + run.Shard(stack)
 	r := h.resource(stack, "App", "444444444444", "cccccccc", func(r *run.Resource) {
 		r.Latest, r.Lease = run.Latest{Run: runID, Kind: run.KindUpdate, Time: seededDay}, &run.Lease{Run: runID, Instance: host, Since: seededDay}
 	})

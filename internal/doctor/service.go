@@ -63,7 +63,7 @@ func (e Exam) hosts(ctx context.Context) Check {
 	if err != nil {
 		return unread("the hosts", err, "Try again.")
 	}
-	board, err := s3store.New(e.Config, s3store.Buckets{Runs: e.Outputs["RunBucket"]}).Board(ctx)
+	board, err := s3store.New(e.Config, s3store.Buckets{Runs: e.Outputs["RunBucket"]}).PlacementIndex(ctx)
 	if err != nil {
 		return unread("the register of hosts", err, "Fix the run bucket first.")
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/sctf/sctf/internal/cfnres"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/spoke"
 	"github.com/sctf/sctf/internal/trust"
 )
@@ -37,7 +37,7 @@ func (h *Hub) admit(ctx context.Context, n trust.Notification) error {
 		sent = now
 	}
 	unsigned := h.verifier.Verify(ctx, n)
-	req, err := cfnres.Parse([]byte(n.Message), sent)
+	req, err := cloudformation.Parse([]byte(n.Message), sent)
 	if unsigned != nil && !errors.Is(unsigned, trust.ErrTransient) {
 		err = unsigned
 	}
@@ -136,7 +136,7 @@ func (h *Hub) Submit(ctx context.Context, req run.Request) (string, error) {
 // refuse answers a request that will not run. It changes no record, so it cannot touch a genuine run.
 func (h *Hub) refuse(ctx context.Context, req run.Request, cause error) error {
 	log := h.log.With("run", req.RunID(), "type", req.Kind, "stack", req.Stack.ID, "resource", req.LogicalID)
-	if !cfnres.RealRegion(req.Stack.Region, h.aws.Region) {
+	if !cloudformation.RealRegion(req.Stack.Region, h.aws.Region) {
 		h.drop(ctx, s3store.UnknownResponseURL, req.Stack.ID, fmt.Errorf("region %s is not known, so this refusal was not sent: %w", req.Stack.Region, cause))
 		return nil
 	}
@@ -160,7 +160,7 @@ func (h *Hub) refuse(ctx context.Context, req run.Request, cause error) error {
 	sending, cancel := context.WithTimeout(ctx, refuseLimit)
 	defer cancel()
 	err = h.responder.Deliver(sending, req, result, h.Timing.Retry)
-	if cfnres.Outcome(req, err, time.Now()) == run.Undeliverable {
+	if cloudformation.Outcome(req, err, time.Now()) == run.Undeliverable {
 		h.drop(ctx, s3store.DroppedMessage, req.Stack.ID, fmt.Errorf("%w; the request was refused: %w", err, cause))
 		return nil
 	}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sctf/sctf/internal/cfnres"
+	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/settle"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // maxMoves bounds one look at a run. The next reconcile goes on from there.
@@ -34,9 +34,9 @@ func (p *pass) advance(ctx context.Context, item *openRun) (ready bool, err erro
 	if item.Waiting() != item.queued {
 		item.queued = item.Waiting()
 		if item.queued {
-			return ready, p.store.Enqueue(ctx, s3store.TicketOf(item.Record))
+			return ready, p.store.Enqueue(ctx, s3store.QueueKeyOf(item.Record))
 		}
-		return ready, p.store.Dequeue(ctx, s3store.TicketOf(item.Record))
+		return ready, p.store.Dequeue(ctx, s3store.QueueKeyOf(item.Record))
 	}
 	return ready, nil
 }
@@ -68,15 +68,15 @@ func (p *pass) act(ctx context.Context, item *openRun, d run.Decision) (more boo
 	case run.Terminate:
 		log.Warn("host is silent and unreachable; terminating it", "host", item.Placement.Slot.Instance)
 		return false, p.fleet.Terminate(ctx, item.Placement.Slot.Instance)
-	case run.Bury:
-		return true, p.bury(ctx, item, d)
+	case run.MarkLost:
+		return true, p.markLost(ctx, item, d)
 	case run.Deliver:
 		return p.deliver(ctx, item)
 	case run.Release:
-		if err := settle.Retire(ctx, p.store, item.Record); err != nil {
+		if err := finalize.ReleaseLease(ctx, p.store, item.Record); err != nil {
 			return false, err
 		}
-		return false, settle.Close(ctx, p.store, item.Record, item.Delivery)
+		return false, finalize.Close(ctx, p.store, item.Record, item.Delivery)
 	}
 	if !item.Closed.IsZero() {
 		return false, p.store.Deactivate(ctx, item.ID)
@@ -154,8 +154,8 @@ func (p *pass) logLink(item *openRun) string {
 func (p *pass) answer(ctx context.Context, item *openRun, d run.Decision) error {
 	result := d.Result
 	result.Log = p.logLink(item)
-	if item.Begun {
-		end, err := settle.Assess(ctx, p.store, item.Record)
+	if item.ApplyStarted {
+		end, err := finalize.FindUntracked(ctx, p.store, item.Record)
 		if err != nil {
 			p.log.Warn("state could not be compared with the journal", "run", item.ID, "cause", err)
 			end.Untracked = item.Journal
@@ -203,10 +203,10 @@ func (p *pass) recover(ctx context.Context, item *openRun) error {
 	return err
 }
 
-func (p *pass) bury(ctx context.Context, item *openRun, d run.Decision) error {
+func (p *pass) markLost(ctx context.Context, item *openRun, d run.Decision) error {
 	failure := run.Failure("", d.Cause)
 	failure.Log = p.logLink(item)
-	if _, err := settle.Bury(ctx, p.store, item.ID, failure); err != nil {
+	if _, err := finalize.MarkLost(ctx, p.store, item.ID, failure); err != nil {
 		return err
 	}
 	p.log.Warn("run lost with its host", "run", item.ID, "cause", d.Cause)
@@ -218,13 +218,13 @@ func (p *pass) deliver(ctx context.Context, item *openRun) (more bool, err error
 	log := p.log.With("run", item.ID)
 	// The next request follows the answer at once and should find the lease free. Release does
 	// this again, so a failure here holds nothing back.
-	if item.Quiet() {
-		if err := settle.Retire(ctx, p.store, item.Record); err != nil {
+	if item.Stopped() {
+		if err := finalize.ReleaseLease(ctx, p.store, item.Record); err != nil {
 			log.Warn("lease not released yet", "cause", err)
 		}
 	}
 	failure := p.responder.Send(ctx, item.Request, *item.Result)
-	delivery := cfnres.Outcome(item.Request, failure, time.Now())
+	delivery := cloudformation.Outcome(item.Request, failure, time.Now())
 	if failure != nil {
 		log.Warn("answer not delivered", "cause", failure, "final", delivery != "")
 	}

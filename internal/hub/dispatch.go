@@ -22,7 +22,7 @@ var errThrottled = errors.New("SSM takes no commands just now")
 // one listing. Whoever gives a slot back looks again, since another handler may have just found it taken.
 func (p *pass) dispatch(ctx context.Context) error {
 	for range maxRounds {
-		idx, err := p.store.Board(ctx)
+		idx, err := p.store.PlacementIndex(ctx)
 		if err != nil {
 			return err
 		}
@@ -71,11 +71,11 @@ func (p *pass) round(ctx context.Context, idx s3store.Index) (again bool, err er
 	if err := p.lookAtHosts(ctx, idx); err != nil {
 		return false, err
 	}
-	for _, ticket := range idx.Queue {
+	for _, key := range idx.Queue {
 		if free.roomiest(p.online.Online) == "" {
 			break
 		}
-		returned, failure := p.offer(ctx, ticket, free)
+		returned, failure := p.offer(ctx, key, free)
 		if errors.Is(failure, errThrottled) {
 			return false, failure
 		}
@@ -85,11 +85,11 @@ func (p *pass) round(ctx context.Context, idx s3store.Index) (again bool, err er
 	return again, err
 }
 
-// offer gives a slot to the ticket's run if it is ready. It reports whether a slot was given back.
-func (p *pass) offer(ctx context.Context, ticket s3store.Ticket, free vacancies) (returned bool, err error) {
-	item, err := p.load(ctx, ticket.Run())
+// offer gives a slot to the key's run if it is ready. It reports whether a slot was given back.
+func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) (returned bool, err error) {
+	item, err := p.load(ctx, key.Run())
 	if errors.Is(err, s3store.ErrNotFound) || err == nil && !item.Waiting() {
-		return false, p.store.Dequeue(ctx, ticket)
+		return false, p.store.Dequeue(ctx, key)
 	} else if err != nil {
 		return false, err
 	}
@@ -124,8 +124,8 @@ func (p *pass) start(ctx context.Context, item *openRun, slot run.Slot) (returne
 	} else if err != nil {
 		return false, err
 	}
-	ticket := s3store.TicketOf(item.Record)
-	if err := p.store.Dequeue(ctx, ticket); err != nil {
+	key := s3store.QueueKeyOf(item.Record)
+	if err := p.store.Dequeue(ctx, key); err != nil {
 		p.log.Warn("ticket not removed", "run", item.ID, "cause", err)
 	}
 
@@ -139,7 +139,7 @@ func (p *pass) start(ctx context.Context, item *openRun, slot run.Slot) (returne
 			rec.Placement.Command = command
 			return nil
 		case passing:
-			rec.Holdup = "SSM did not take the command: " + awsconf.Cause(failure)
+			rec.DispatchError = "SSM did not take the command: " + awsconf.Cause(failure)
 			return rec.Requeue("", time.Now())
 		}
 		return rec.Requeue("the command was not accepted: "+awsconf.Cause(failure), time.Now())
@@ -152,7 +152,7 @@ func (p *pass) start(ctx context.Context, item *openRun, slot run.Slot) (returne
 	if err != nil || !rec.Waiting() {
 		return false, err
 	}
-	err = errors.Join(p.store.Free(ctx, slot), p.store.Enqueue(ctx, ticket))
+	err = errors.Join(p.store.Free(ctx, slot), p.store.Enqueue(ctx, key))
 	if err == nil && passing {
 		err = errThrottled
 	}

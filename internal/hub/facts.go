@@ -13,8 +13,8 @@ import (
 // openRun is a record with the version at which it was read.
 type openRun struct {
 	*run.Record
-	tag s3store.Tag
-	// queued is set where the run is known to have its ticket.
+	tag s3store.ETag
+	// queued is set where the run is known to have its key.
 	queued bool
 	// author is set once this pass has stored the run's result.
 	author bool
@@ -101,7 +101,7 @@ func (p *pass) facts(ctx context.Context, item *openRun) run.Facts {
 	if at := item.Placement; at != nil && item.Closed.IsZero() {
 		f.Host = p.hostState(ctx, at.Slot.Instance)
 		if at.Command != "" {
-			f.Command, f.Exit, err = p.fleet.Status(ctx, at.Slot.Instance, at.Command)
+			f.Command, f.CommandExit, err = p.fleet.Status(ctx, at.Slot.Instance, at.Command)
 			note(err)
 		}
 		if at.Recovery != "" {

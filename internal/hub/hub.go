@@ -14,9 +14,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/sctf/sctf/internal/cfnres"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/spoke"
 	"github.com/sctf/sctf/internal/ssmcmd"
 	"github.com/sctf/sctf/internal/trust"
@@ -68,7 +68,7 @@ type Hub struct {
 	store     *s3store.Store
 	fleet     *ssmcmd.Fleet
 	verifier  *trust.SNSVerifier
-	responder *cfnres.Responder
+	responder *cloudformation.Responder
 	log       *slog.Logger
 	metrics   io.Writer
 }
@@ -85,7 +85,7 @@ func New(cfg aws.Config, c Config, log *slog.Logger, metrics io.Writer) (*Hub, e
 		store:     s3store.New(cfg, c.Buckets),
 		fleet:     ssmcmd.New(cfg, c.TagKey, c.TagValue, c.Document),
 		verifier:  trust.NewSNSVerifier(c.TopicARN, endpoint),
-		responder: cfnres.NewResponder(endpoint),
+		responder: cloudformation.NewResponder(endpoint),
 	}, nil
 }
 

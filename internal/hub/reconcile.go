@@ -27,8 +27,8 @@ func (h *Hub) Reconcile(ctx context.Context) error {
 	p := h.newPass()
 	problems := []error{p.lookAtHosts(ctx, idx)}
 	queued := map[string]bool{}
-	for _, ticket := range idx.Queue {
-		queued[ticket.Run()] = true
+	for _, key := range idx.Queue {
+		queued[key.Run()] = true
 	}
 
 	var mu sync.Mutex
@@ -108,7 +108,7 @@ func (p *pass) occupant(ctx context.Context, slot run.Slot) (*openRun, error) {
 // commandEnded looks at the runs of one host, since the event does not say which run it is about,
 // and fills the slot that has come free.
 func (h *Hub) commandEnded(ctx context.Context, host, command string) error {
-	idx, err := h.store.Board(ctx)
+	idx, err := h.store.PlacementIndex(ctx)
 	if err != nil {
 		return err
 	}
@@ -151,14 +151,14 @@ func (h *Hub) drain(ctx context.Context, host string) error {
 	} else if err != nil {
 		return err
 	}
-	idx, err := h.store.Board(ctx)
+	idx, err := h.store.PlacementIndex(ctx)
 	if err != nil {
 		return err
 	}
 	if len(idx.Taken[host]) > 0 {
-		return h.fleet.HoldBack(ctx, host, d.Group, d.Hook)
+		return h.fleet.ExtendLifecycleAction(ctx, host, d.Group, d.Hook)
 	}
-	return h.fleet.LetGo(ctx, host, d.Group, d.Hook)
+	return h.fleet.CompleteLifecycleAction(ctx, host, d.Group, d.Hook)
 }
 
 // tendHosts drains the leaving hosts and forgets those that have ended.

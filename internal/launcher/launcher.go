@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
 	"github.com/sctf/sctf/internal/awsconf"
-	"github.com/sctf/sctf/internal/cfnres"
 	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/trust"
 )
 
@@ -31,7 +31,7 @@ type Launcher struct {
 	cfg       aws.Config
 	topic     string
 	sns       *sns.Client
-	responder *cfnres.Responder
+	responder *cloudformation.Responder
 	log       *slog.Logger
 }
 
@@ -42,12 +42,12 @@ func New(cfg aws.Config, topicARN string, log *slog.Logger) (*Launcher, error) {
 		return nil, fmt.Errorf("the hub's topic %q: %w", topicARN, err)
 	}
 	client := sns.NewFromConfig(cfg, func(o *sns.Options) { o.Region, o.RetryMaxAttempts = topic.Region, 4 })
-	return &Launcher{cfg: cfg, topic: topicARN, sns: client, responder: cfnres.NewResponder(aws.ToString(cfg.BaseEndpoint)), log: log}, nil
+	return &Launcher{cfg: cfg, topic: topicARN, sns: client, responder: cloudformation.NewResponder(aws.ToString(cfg.BaseEndpoint)), log: log}, nil
 }
 
 // Forward publishes an event, unchanged, as sent from the given account.
 func (l *Launcher) Forward(ctx context.Context, account string, event []byte) error {
-	req, err := cfnres.Parse(event, time.Now())
+	req, err := cloudformation.Parse(event, time.Now())
 	if err != nil {
 		// Nobody can be answered. The hub, which has the alarms, finds the same and reports it.
 		l.log.Warn("event not understood", "cause", err)
@@ -64,7 +64,7 @@ func (l *Launcher) Forward(ctx context.Context, account string, event []byte) er
 	}
 	log.Error("request failed", "cause", cause)
 	// From here on the hub cannot be told, so an error, which Lambda counts, is all that shows a loss.
-	if !cfnres.RealRegion(req.Stack.Region, l.cfg.Region) {
+	if !cloudformation.RealRegion(req.Stack.Region, l.cfg.Region) {
 		return errors.New(cause)
 	}
 

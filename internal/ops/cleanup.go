@@ -79,9 +79,9 @@ func (h *Hub) cleanupRequest(ctx context.Context, r Resource, record *run.Resour
 		return run.Request{}, fmt.Errorf("the stack of %s still exists (%s): cleanup is only for what a deleted stack left behind", r.Subject, status.Status)
 	case r.Lease != nil || record.Latest.Run != "" && record.Latest.Outcome == "":
 		return run.Request{}, fmt.Errorf("a run of %s is not over yet: see `sctf runs`, `sctf cancel` and `sctf unlock`", r.Subject)
-	case record.Touched == "" && opts.ArtifactURL == "":
+	case record.LastAppliedRevision == "" && opts.ArtifactURL == "":
 		return run.Request{}, fmt.Errorf("this hub never applied %s and has no copy of its configuration: give --artifact-url, and --var for each variable", r.Subject)
-	case record.Touched == "":
+	case record.LastAppliedRevision == "":
 		if _, err := h.store.Artifact(opts.ArtifactURL); err != nil {
 			return run.Request{}, err
 		}

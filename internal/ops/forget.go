@@ -88,8 +88,8 @@ func (h *Hub) setForgotten(ctx context.Context, e entry, forgotten bool) error {
 			return err
 		}
 		_, err = h.store.SwapResource(ctx, &run.Resource{Version: run.FormatVersion, ID: e.ResourceID, Stack: stack, LogicalID: e.LogicalID,
-			Latest: run.Latest{Outcome: run.Success},
-			Life:   run.Life{Adopted: true, HasState: true, Established: true, Forgotten: forgotten}}, "")
+			Latest:     run.Latest{Outcome: run.Success},
+			Generation: run.Generation{Adopted: true, HasState: true, Established: true, Forgotten: forgotten}}, "")
 		return err
 	}
 	_, err := h.store.UpdateResource(ctx, e.ResourceID, func(res *run.Resource) error {

@@ -152,8 +152,8 @@ func (h *Hub) describe(rec *run.Record) Run {
 	for _, step := range progress.Steps {
 		r.Steps = append(r.Steps, Step(step))
 	}
-	for _, setback := range rec.Setbacks {
-		r.Warnings = append(r.Warnings, "moved away from "+setback.Instance+": "+setback.Cause)
+	for _, failed := range rec.FailedAttempts {
+		r.Warnings = append(r.Warnings, "moved away from "+failed.Instance+": "+failed.Cause)
 	}
 	if rec.Delivery == run.Undeliverable {
 		r.Warnings = append(r.Warnings, "CloudFormation did not get this answer")
@@ -164,8 +164,8 @@ func (h *Hub) describe(rec *run.Record) Run {
 	} else if rec.Interrupt != "" {
 		r.Cause = "stopping: " + rec.Interrupt
 	}
-	if rec.Ending != nil {
-		r.Untracked = untracked(rec.Ending.Untracked)
+	if rec.Exit != nil {
+		r.Untracked = untracked(rec.Exit.Untracked)
 	}
 	start := end
 	if p := rec.Placement; p != nil {

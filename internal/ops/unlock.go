@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/settle"
 )
 
 // Liveness says whether the holder of a lease or lock can still change the resource.
@@ -110,7 +110,7 @@ func (h *Hub) unlock(ctx context.Context, subject Subject, force bool) (*Hold, e
 
 // judge says whether a lease's holder is alive, and how that is known. rec is nil if it has expired.
 func (h *Hub) judge(ctx context.Context, rec *run.Record, host string) (Liveness, string) {
-	if rec != nil && rec.Result != nil && rec.Quiet() {
+	if rec != nil && rec.Result != nil && rec.Stopped() {
 		return Dead, "the run is over"
 	}
 	if rec != nil && rec.Result == nil && (rec.Placement == nil || rec.Placement.Agent == "") {
@@ -142,9 +142,9 @@ func (h *Hub) judge(ctx context.Context, rec *run.Record, host string) (Liveness
 		}
 	}
 	switch {
-	case !rec.Begun:
+	case !rec.ApplyStarted:
 		return Dead, evidence + ", and it had changed nothing yet"
-	case rec.Ending != nil:
+	case rec.Exit != nil:
 		return Dead, evidence + ", and its Terraform has ended"
 	}
 	return Unknown, evidence + ", but Terraform may still be at work on " + host
@@ -157,10 +157,10 @@ func (h *Hub) endRun(ctx context.Context, judged *run.Record, cause string) erro
 	if judged.Placement != nil && judged.Placement.Agent != "" {
 		failure.Log = h.store.LogLink(h.settings.LogLinkBase, judged.LogToken)
 	}
-	if !judged.Begun {
+	if !judged.ApplyStarted {
 		// It was judged harmless for not having begun, so the result must land before it does.
 		_, err := h.store.UpdateRun(ctx, judged.ID, func(rec *run.Record) error {
-			if rec.Begun {
+			if rec.ApplyStarted {
 				return fmt.Errorf("run %s has just begun its work, so it is alive: `sctf cancel` stops it", rec.ID)
 			}
 			rec.Finish(failure, time.Now())
@@ -170,11 +170,11 @@ func (h *Hub) endRun(ctx context.Context, judged *run.Record, cause string) erro
 			return err
 		}
 	}
-	rec, err := settle.Bury(ctx, h.store, judged.ID, failure)
+	rec, err := finalize.MarkLost(ctx, h.store, judged.ID, failure)
 	if err != nil {
 		return err
 	}
-	return settle.Retire(ctx, h.store, rec)
+	return finalize.ReleaseLease(ctx, h.store, rec)
 }
 
 // dropLease removes a lock, and the lease if runID names one, where there is no run to wind up.

@@ -161,16 +161,16 @@ func (a *actor) advance(id string, author bool) {
 			w.seen["terminated"] = true
 			w.loseHost(w.host(rec.Placement.Slot.Instance), true)
 			return
-		case Bury:
+		case MarkLost:
 			w.seen["buried"] = true
 			_, _ = a.updateRun(id, func(rec *Record) error { return w.end(rec, Failure("", d.Cause)) })
 		case Deliver:
-			a.updateResource(func(res *Resource) bool { return res.Retire(rec) })
+			a.updateResource(func(res *Resource) bool { return res.ReleaseLease(rec) })
 			if !a.deliver(rec) {
 				return
 			}
 		case Release:
-			a.updateResource(func(res *Resource) bool { return res.Retire(rec) })
+			a.updateResource(func(res *Resource) bool { return res.ReleaseLease(rec) })
 			a.close(id)
 		}
 	}
@@ -189,8 +189,8 @@ func (a *actor) enter(rec *Record, version int) (answered bool) {
 }
 
 func (w *world) end(rec *Record, result Result) error {
-	if rec.Begun && rec.Ending == nil {
-		rec.Ending = &Ending{HasState: w.stateExists}
+	if rec.ApplyStarted && rec.Exit == nil {
+		rec.Exit = &Exit{HasState: w.stateExists}
 	}
 	rec.Finish(result, w.now)
 	return nil
@@ -269,7 +269,7 @@ func (a *actor) agent(id, command, name string) {
 		})
 	}
 	result := Failure("", "the agent died")
-	if rec, _ := a.getRun(id); rec.On(h.id) && rec.Begun && rec.Ending == nil {
+	if rec, _ := a.getRun(id); rec.On(h.id) && rec.ApplyStarted && rec.Exit == nil {
 		w.seen["recovered"] = true
 		_, _ = own(func(rec *Record) error {
 			if rec.Placement != nil {
@@ -287,7 +287,7 @@ func (a *actor) agent(id, command, name string) {
 	if err != nil {
 		return
 	}
-	a.updateResource(func(res *Resource) bool { return res.Retire(rec) })
+	a.updateResource(func(res *Resource) bool { return res.ReleaseLease(rec) })
 	if a.deliver(rec) {
 		a.close(id)
 	}

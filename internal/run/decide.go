@@ -33,9 +33,9 @@ type Facts struct {
 	Resource *Resource
 	// State is looked up only where MayHaveNothing says that it matters.
 	State *StateFacts
-	// Command and Recovery describe the placement's two commands. Exit is how Command ended.
+	// Command and Recovery describe the placement's two commands. CommandExit is how Command ended.
 	Command, Recovery CommandState
-	Exit              string
+	CommandExit       string
 	Host              HostState
 	// Fleet is nil where the hosts were not looked up.
 	Fleet *Fleet
@@ -73,8 +73,8 @@ const (
 	Cancel
 	// Terminate the host, so that the proof comes.
 	Terminate
-	// Bury ends a run whose host is gone.
-	Bury
+	// MarkLost ends a run whose host is gone.
+	MarkLost
 	Deliver
 	// Release the lease and the slot, and close the record.
 	Release
@@ -83,7 +83,7 @@ const (
 // Decision is an action with what it needs.
 type Decision struct {
 	Action Action
-	// Cause goes with Move, Stop and Bury; Result with Answer.
+	// Cause goes with Move, Stop and MarkLost; Result with Answer.
 	Cause  string
 	Result Result
 	// Lost marks an answer given because the run's host was lost.
@@ -109,7 +109,7 @@ func Decide(rec *Record, f Facts, t Timing) Decision {
 		return Decision{Action: Enter}
 	case rec.Placement == nil:
 		return decideWaiting(rec, f, t)
-	case !rec.Begun:
+	case !rec.ApplyStarted:
 		return decideStarting(rec, f, t)
 	}
 	return decideRunning(rec, f, t)
@@ -148,7 +148,7 @@ func decideWaiting(rec *Record, f Facts, t Timing) Decision {
 	case noHost:
 		return Decision{}
 	case f.Fleet != nil && len(rec.Eligible(f.Fleet.Online)) == 0:
-		return fail("start", lastSetback(rec))
+		return fail("start", lastFailedAttempt(rec))
 	case f.Fleet != nil && f.Now.Sub(rec.HostSeen) >= t.NoHost/10:
 		return Decision{Action: NoteHost}
 	case blocked || res == nil || f.Fleet != nil && rec.resting(f.Fleet.Online, f.Now, t):
@@ -165,19 +165,19 @@ func whyWaiting(rec *Record, f Facts) string {
 		return fmt.Sprintf("run %s on %s still holds the resource; see `sctf unlock`", res.Lease.Run, res.Lease.Instance)
 	case f.Fleet != nil && len(f.Fleet.Online) == 0:
 		return f.Fleet.none()
-	case rec.Holdup != "":
-		return rec.Holdup
-	case len(rec.Setbacks) > 0:
-		return lastSetback(rec)
+	case rec.DispatchError != "":
+		return rec.DispatchError
+	case len(rec.FailedAttempts) > 0:
+		return lastFailedAttempt(rec)
 	case f.Fleet == nil:
 		return "it was given no host in time; see `sctf doctor`"
 	}
 	return "no slot became free; add hosts"
 }
 
-func lastSetback(rec *Record) string {
-	last := rec.Setbacks[len(rec.Setbacks)-1]
-	return fmt.Sprintf("no host could run it in %d attempts; on %s, %s", len(rec.Setbacks), last.Instance, last.Cause)
+func lastFailedAttempt(rec *Record) string {
+	last := rec.FailedAttempts[len(rec.FailedAttempts)-1]
+	return fmt.Sprintf("no host could run it in %d attempts; on %s, %s", len(rec.FailedAttempts), last.Instance, last.Cause)
 }
 
 func (f Fleet) none() string {
@@ -198,7 +198,7 @@ func decideStarting(rec *Record, f Facts, t Timing) Decision {
 	case f.Host == HostGone:
 		return Decision{Action: Move, Cause: "the instance ended"}
 	case f.Command == CommandEnded:
-		return Decision{Action: Move, Cause: "the agent ended before it began: " + f.Exit}
+		return Decision{Action: Move, Cause: "the agent ended before it began: " + f.CommandExit}
 	case p.Agent == "" && f.Now.Sub(p.At) >= t.Start && p.Command == "":
 		// The handler died before it sent the command; that is no fault of the host's.
 		return Decision{Action: Move}
@@ -237,7 +237,7 @@ func decideAnswered(rec *Record, f Facts, t Timing) Decision {
 	switch {
 	case rec.Delivery == "" && turn:
 		return Decision{Action: Deliver}
-	case !rec.Quiet():
+	case !rec.Stopped():
 		return seekProof(rec, f, t)
 	case rec.Delivery == "":
 		return Decision{}
@@ -248,7 +248,7 @@ func decideAnswered(rec *Record, f Facts, t Timing) Decision {
 }
 
 // seekProof works towards knowing that the run's Terraform has ended. Only two things prove it:
-// the instance is gone, or an agent on the host stores the Ending. A clock never does.
+// the instance is gone, or an agent on the host stores the Exit. A clock never does.
 func seekProof(rec *Record, f Facts, t Timing) Decision {
 	p := rec.Placement
 	// SSM may forget a command, or never report its end. Asking the host is always safe: a
@@ -256,7 +256,7 @@ func seekProof(rec *Record, f Facts, t Timing) Decision {
 	ask := f.Command == CommandEnded || silent(rec, f, 3*t.Silence)
 	switch {
 	case f.Host == HostGone:
-		return Decision{Action: Bury, Lost: rec.Result == nil, Cause: fmt.Sprintf("host %s ended while Terraform ran", p.Slot.Instance)}
+		return Decision{Action: MarkLost, Lost: rec.Result == nil, Cause: fmt.Sprintf("host %s ended while Terraform ran", p.Slot.Instance)}
 	case f.Host == HostUnreachable && silent(rec, f, t.Silence):
 		return Decision{Action: Terminate}
 	case ask && (p.RecoveryAt.IsZero() || f.Recovery != CommandLive && f.Now.Sub(p.RecoveryAt) >= t.Start):

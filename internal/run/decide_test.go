@@ -42,7 +42,7 @@ func givenUp(s *situation) {
 
 func finished(s *situation) {
 	begun(s)
-	s.rec.Ending = &Ending{}
+	s.rec.Exit = &Exit{}
 	s.rec.Finish(Result{Status: Success}, s.f.Now)
 }
 
@@ -58,14 +58,14 @@ func TestDecide(t *testing.T) {
 	type edit = func(*situation)
 	overtaken := func(s *situation) { s.f.Resource.Latest.Run = "newer" }
 	leased := func(s *situation) { s.f.Resource.Lease = &Lease{Run: "older", Instance: "i-9"} }
-	deleting := func(s *situation) { s.rec.Request.Kind, s.f.Resource.Touched = KindDelete, "rev" }
-	untouched := func(s *situation) { s.f.Resource.Touched, s.f.State = "", &StateFacts{} }
-	ended := func(s *situation) { s.f.Command, s.f.Exit = CommandEnded, "no such file" }
+	deleting := func(s *situation) { s.rec.Request.Kind, s.f.Resource.LastAppliedRevision = KindDelete, "rev" }
+	untouched := func(s *situation) { s.f.Resource.LastAppliedRevision, s.f.State = "", &StateFacts{} }
+	ended := func(s *situation) { s.f.Command, s.f.CommandExit = CommandEnded, "no such file" }
 	host := func(state HostState) edit { return func(s *situation) { s.f.Host = state } }
-	setbacks := func(n int) edit {
+	failedAttempts := func(n int) edit {
 		return func(s *situation) {
 			for range n {
-				s.rec.Setbacks = append(s.rec.Setbacks, Setback{"i-1", "the disk is full", epoch})
+				s.rec.FailedAttempts = append(s.rec.FailedAttempts, FailedAttempt{"i-1", "the disk is full", epoch})
 			}
 		}
 	}
@@ -83,11 +83,11 @@ func TestDecide(t *testing.T) {
 		"a Delete waits longer for a host":        {[]edit{waiting, deleting, online(), at(54 * time.Minute)}, Wait, ""},
 		"but not past its deadline":               {[]edit{waiting, deleting, online(), at(55 * time.Minute)}, Answer, "k=v"},
 		"a Delete of nothing needs no host":       {[]edit{waiting, deleting, untouched, online()}, Answer, ""},
-		"one setback allows another try":          {[]edit{waiting, online("i-1"), setbacks(1)}, Dispatch, ""},
-		"the last try waits out a short outage":   {[]edit{waiting, online("i-1"), setbacks(2)}, Wait, ""},
-		"throttling to the end is named":          {[]edit{waiting, func(s *situation) { s.rec.Holdup = "throttled" }, at(time.Hour)}, Answer, "throttled"},
-		"three setbacks end it, with the cause":   {[]edit{waiting, online("i-1"), setbacks(3)}, Answer, "the disk is full"},
-		"unless a host is still untried":          {[]edit{waiting, online("i-1", "i-2"), setbacks(3)}, Dispatch, ""},
+		"one setback allows another try":          {[]edit{waiting, online("i-1"), failedAttempts(1)}, Dispatch, ""},
+		"the last try waits out a short outage":   {[]edit{waiting, online("i-1"), failedAttempts(2)}, Wait, ""},
+		"throttling to the end is named":          {[]edit{waiting, func(s *situation) { s.rec.DispatchError = "throttled" }, at(time.Hour)}, Answer, "throttled"},
+		"three setbacks end it, with the cause":   {[]edit{waiting, online("i-1"), failedAttempts(3)}, Answer, "the disk is full"},
+		"unless a host is still untried":          {[]edit{waiting, online("i-1", "i-2"), failedAttempts(3)}, Dispatch, ""},
 		"a command gets time to start":            {[]edit{sent}, Wait, ""},
 		"a command that never starts":             {[]edit{sent, at(2 * time.Minute)}, Move, "did not start"},
 		"a command that ends unclaimed":           {[]edit{sent, ended}, Move, "no such file"},
@@ -95,7 +95,7 @@ func TestDecide(t *testing.T) {
 		"silence after the fence fails it":        {[]edit{begun, at(3 * time.Minute)}, Answer, "i-1 was silent for 3m"},
 		"a newer request interrupts":              {[]edit{begun, overtaken}, Stop, "newer request"},
 		"a dead agent is recovered on its host":   {[]edit{begun, ended}, Recover, ""},
-		"a dead host is the proof":                {[]edit{begun, host(HostGone)}, Bury, "i-1 ended"},
+		"a dead host is the proof":                {[]edit{begun, host(HostGone)}, MarkLost, "i-1 ended"},
 		"an unreachable host that beats is left":  {[]edit{begun, host(HostUnreachable)}, Wait, ""},
 		"a silent, unreachable host is ended":     {[]edit{givenUp, host(HostUnreachable), at(3 * time.Minute)}, Terminate, ""},
 		"a silent, reachable host is not":         {[]edit{givenUp, at(5 * time.Minute)}, Wait, ""},

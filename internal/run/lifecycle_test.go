@@ -13,13 +13,15 @@ var (
 	liveState = StateFacts{Location: "s3://bucket/key", Exists: true, Resources: 2}
 )
 
-func resource(life Life) *Resource { return &Resource{ID: resourceID, Stack: testStack, Life: life} }
+func resource(life Generation) *Resource {
+	return &Resource{ID: resourceID, Stack: testStack, Generation: life}
+}
 
 func TestRegister(t *testing.T) {
 	later := func(res *Resource) *Resource { res.Latest = Latest{Run: "x", Time: epoch.Add(time.Second)}; return res }
 	tied := func(latest Latest) *Resource {
 		latest.Run, latest.Time, latest.Received = "x", epoch, epoch.Add(-time.Millisecond)
-		return with(resource(Life{}), func(res **Resource) { (*res).Latest = latest })
+		return with(resource(Generation{}), func(res **Resource) { (*res).Latest = latest })
 	}
 	id := func(kind Kind, id string) Request { return with(request(kind), func(r *Request) { r.PhysicalID = id }) }
 	for name, tc := range map[string]struct {
@@ -33,14 +35,14 @@ func TestRegister(t *testing.T) {
 		"state without a record":      {req: request(KindUpdate), state: liveState, stored: true, adopted: true},
 		"neither record nor state":    {req: request(KindUpdate), state: noState, answer: "FAILED state failed: this resource has no record and no state at s3://bucket/key"},
 		"the same after a dry run":    {req: with(request(KindUpdate), func(r *Request) { r.DryRunBefore = "old" }), state: noState, stored: true},
-		"a retained life":             {req: request(KindCreate), res: resource(Life{Established: true}), state: liveState, stored: true, answer: "FAILED" + resourceID + "-refused"},
-		"a life that never succeeded": {req: request(KindCreate), res: resource(Life{}), state: liveState, stored: true},
-		"Delete of the refused id":    {req: id(KindDelete, resourceID+"-refused"), res: resource(Life{Established: true}), answer: "SUCCESS"},
+		"a retained life":             {req: request(KindCreate), res: resource(Generation{Established: true}), state: liveState, stored: true, answer: "FAILED" + resourceID + "-refused"},
+		"a life that never succeeded": {req: request(KindCreate), res: resource(Generation{}), state: liveState, stored: true},
+		"Delete of the refused id":    {req: id(KindDelete, resourceID+"-refused"), res: resource(Generation{Established: true}), answer: "SUCCESS"},
 		"an unheard refusal's Delete": {req: id(KindDelete, "invented"), res: tied(Latest{Kind: KindCreate, Refused: true}), stored: true, answer: "SUCCESS"},
-		"an unsent Create's Delete":   {req: id(KindDelete, request(KindCreate).UnsentID()), res: resource(Life{Established: true}), stored: true, answer: "SUCCESS"},
+		"an unsent Create's Delete":   {req: id(KindDelete, request(KindCreate).UnsentID()), res: resource(Generation{Established: true}), stored: true, answer: "SUCCESS"},
 		"the same where it did come": {req: id(KindDelete, request(KindCreate).UnsentID()), stored: true,
-			res: with(resource(Life{Established: true}), func(res **Resource) { (*res).Latest.Run = request(KindCreate).RunID() })},
-		"a request that came late":    {req: request(KindCreate), res: later(resource(Life{})), answer: "FAILED a newer request"},
+			res: with(resource(Generation{Established: true}), func(res **Resource) { (*res).Latest.Run = request(KindCreate).RunID() })},
+		"a request that came late":    {req: request(KindCreate), res: later(resource(Generation{})), answer: "FAILED a newer request"},
 		"Create tied with its Delete": {req: request(KindCreate), res: tied(Latest{Kind: KindDelete, Unanswered: true}), answer: "FAILED a newer request"},
 		"Create tied with an old one": {req: request(KindCreate), res: tied(Latest{Kind: KindDelete}), stored: true},
 		"bad properties on Create":    {req: with(request(KindCreate), func(r *Request) { r.Invalid = "typo" }), stored: true, answer: "FAILED properties failed: typo"},
@@ -67,13 +69,13 @@ func TestRefuse(t *testing.T) {
 		want  Status
 	}{
 		"nothing there":     {want: Success},
-		"an emptied state":  {res: resource(Life{}), state: StateFacts{Exists: true}, want: Success},
+		"an emptied state":  {res: resource(Generation{}), state: StateFacts{Exists: true}, want: Success},
 		"live state":        {state: liveState, want: Failed},
 		"unreadable state":  {state: StateFacts{Exists: true, Problem: "torn"}, want: Failed},
-		"state gone astray": {res: resource(Life{HasState: true}), want: Failed},
+		"state gone astray": {res: resource(Generation{HasState: true}), want: Failed},
 		"a lease":           {res: &Resource{Lease: &Lease{}}, want: Failed},
-		"an open run":       {res: resource(Life{}), busy: true, want: Failed},
-		"forgotten":         {res: resource(Life{Forgotten: true}), state: liveState, want: Success},
+		"an open run":       {res: resource(Generation{}), busy: true, want: Failed},
+		"forgotten":         {res: resource(Generation{Forgotten: true}), state: liveState, want: Success},
 	} {
 		if got := Refuse(request(KindDelete), "untrusted", tc.res, tc.state, tc.busy); got.Status != tc.want {
 			t.Errorf("Delete with %s: got %s", name, got.Status)
@@ -87,12 +89,12 @@ func TestRefuse(t *testing.T) {
 func TestChoose(t *testing.T) {
 	dry := func(r *Request) { r.Spec.DryRunID = "1" }
 	back := func(r *Request) { r.Rollback, r.Digest = true, "old" }
-	history := func(revision string, changes int) Life {
-		return Life{HasState: true, Touched: "b", Changes: 2, Successes: []Checkpoint{{Digest: "old", Revision: revision, Changes: changes}}}
+	history := func(revision string, changes int) Generation {
+		return Generation{HasState: true, LastAppliedRevision: "b", Changes: 2, Successes: []Checkpoint{{Digest: "old", Revision: revision, Changes: changes}}}
 	}
 	for name, tc := range map[string]struct {
 		req  Request
-		life Life
+		life Generation
 		want Work
 	}{
 		"update":                         {request(KindUpdate), history("a", 1), Work{Operation: Apply, Effect: Applied}},
@@ -102,11 +104,11 @@ func TestChoose(t *testing.T) {
 		"rollback ignores a dry run":     {with(request(KindUpdate), back, dry), history("a", 1), Work{Operation: Apply, Revision: "a", Effect: Applied}},
 		"rollback of no change":          {with(request(KindUpdate), back), history("a", 2), Work{Operation: Nothing, Effect: Observed}},
 		"rollback to no revision":        {with(request(KindUpdate), back), history("", 0), Work{Operation: Destroy, Revision: "b", Effect: Emptied}},
-		"rollback to an unknown dry run": {with(request(KindUpdate), back, dry), Life{Touched: "b", Changes: 2}, Work{Operation: Nothing, Effect: Observed}},
-		"rollback to a dry run resolved afresh": {with(request(KindUpdate), back, dry), Life{Changes: 2, Successes: []Checkpoint{{Digest: "other", DryRunID: "1", Revision: "a"}}},
+		"rollback to an unknown dry run": {with(request(KindUpdate), back, dry), Generation{LastAppliedRevision: "b", Changes: 2}, Work{Operation: Nothing, Effect: Observed}},
+		"rollback to a dry run resolved afresh": {with(request(KindUpdate), back, dry), Generation{Changes: 2, Successes: []Checkpoint{{Digest: "other", DryRunID: "1", Revision: "a"}}},
 			Work{Operation: Apply, Revision: "a", Effect: Applied}},
-		"rollback to before adoption": {with(request(KindUpdate), back), Life{Adopted: true, Changes: 1}, Work{Operation: Nothing, Effect: Observed}},
-		"delete of an adopted one":    {request(KindDelete), Life{Adopted: true}, Work{Operation: Destroy, Effect: Removed}},
+		"rollback to before adoption": {with(request(KindUpdate), back), Generation{Adopted: true, Changes: 1}, Work{Operation: Nothing, Effect: Observed}},
+		"delete of an adopted one":    {request(KindDelete), Generation{Adopted: true}, Work{Operation: Destroy, Effect: Removed}},
 		"cleanup's plan":              {with(request(KindCleanup), dry), history("a", 1), Work{Operation: PlanDestroy, Revision: "b", Effect: Observed}},
 	} {
 		got, err := Choose(tc.req, resource(tc.life), liveState)
@@ -114,36 +116,36 @@ func TestChoose(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
-	if _, err := Choose(request(KindDelete), resource(Life{HasState: true}), noState); err == nil || !strings.Contains(err.Error(), "s3://bucket/key") {
+	if _, err := Choose(request(KindDelete), resource(Generation{HasState: true}), noState); err == nil || !strings.Contains(err.Error(), "s3://bucket/key") {
 		t.Errorf("a Delete without the state it had got %v", err)
 	}
 }
 
 func TestRetire(t *testing.T) {
-	res := resource(Life{})
-	play := func(kind Kind, revision string, ending *Ending, result Result) *Record {
+	res := resource(Generation{})
+	play := func(kind Kind, revision string, ending *Exit, result Result) *Record {
 		t.Helper()
 		rec := New(with(request(kind), func(r *Request) { r.RequestID = revision }), "", epoch)
 		res.Latest = Latest{Run: rec.ID}
 		if err := res.Acquire(rec.ID, "i-1", epoch); err != nil {
 			t.Fatal(err)
 		}
-		rec.Begun, rec.Revision, rec.Ending = true, revision, ending
+		rec.ApplyStarted, rec.Revision, rec.Exit = true, revision, ending
 		rec.Finish(result, epoch)
-		res.Retire(rec)
+		res.ReleaseLease(rec)
 		return rec
 	}
-	first := play(KindCreate, "a", &Ending{HasState: true}, Result{
+	first := play(KindCreate, "a", &Exit{HasState: true}, Result{
 		Status: Success, Effect: Applied, Data: map[string]string{"open": "1", "secret": "2"}, Hidden: []string{"secret"},
 	})
-	want := Life{HasState: true, Established: true, InForce: "a", Touched: "a", Changes: 1, Successes: []Checkpoint{
+	want := Generation{HasState: true, Established: true, CurrentRevision: "a", LastAppliedRevision: "a", Changes: 1, Successes: []Checkpoint{
 		{Digest: "new", Revision: "a", Changes: 1, Data: map[string]string{"open": "1"}, Partial: true},
 	}}
-	if res.Retire(first) || res.Acquire(first.ID, "i-1", epoch) == nil {
+	if res.ReleaseLease(first) || res.Acquire(first.ID, "i-1", epoch) == nil {
 		t.Error("a retired run could act again")
 	}
-	play(KindUpdate, "failed plan", &Ending{Untouched: true}, Failure("apply", ""))
-	if diff := cmp.Diff(want, res.Life); diff != "" {
+	play(KindUpdate, "failed plan", &Exit{Untouched: true}, Failure("apply", ""))
+	if diff := cmp.Diff(want, res.Generation); diff != "" {
 		t.Error(diff)
 	}
 
@@ -152,13 +154,13 @@ func TestRetire(t *testing.T) {
 		t.Fatal("the lease passed without proof")
 	}
 	leak := []Entry{{Address: "aws_s3_bucket.b", ID: "b", Created: true}}
-	unproven.Ending = &Ending{Untracked: leak}
-	if res.Retire(unproven); res.Lease != nil || res.Touched != "b" || res.InForce != "a" {
+	unproven.Exit = &Exit{Untracked: leak}
+	if res.ReleaseLease(unproven); res.Lease != nil || res.LastAppliedRevision != "b" || res.CurrentRevision != "a" {
 		t.Errorf("after the proof: %+v", res)
 	}
 
-	play(KindDelete, "c", &Ending{HasState: true}, Result{Status: Success, Effect: Removed})
-	if !cmp.Equal(res.Life, Life{}) || res.Lives != 1 || !cmp.Equal(res.Untracked, leak) {
+	play(KindDelete, "c", &Exit{HasState: true}, Result{Status: Success, Effect: Removed})
+	if !cmp.Equal(res.Generation, Generation{}) || res.GenerationNumber != 1 || !cmp.Equal(res.Untracked, leak) {
 		t.Errorf("after a clean Delete: %+v", res)
 	}
 }
@@ -180,7 +182,7 @@ func TestUntracked(t *testing.T) {
 }
 
 func TestForgettingDoesNotReachTheNextLife(t *testing.T) {
-	res, _ := Register(New(request(KindCreate), "", epoch), resource(Life{Forgotten: true}), liveState)
+	res, _ := Register(New(request(KindCreate), "", epoch), resource(Generation{Forgotten: true}), liveState)
 	if result := Shortcut(request(KindDelete), res, &liveState); result != nil {
 		t.Errorf("the new life's Delete would destroy nothing: %+v", result)
 	}

@@ -21,24 +21,24 @@ type Record struct {
 	Registered bool `json:"Registered,omitempty"`
 	// HostSeen is when a host was last known to be online while the run waited.
 	HostSeen time.Time `json:"HostSeen,omitzero"`
-	// Holdup is why the last command could not be sent, where that was no fault of the host's.
-	Holdup string `json:"Holdup,omitempty"`
+	// DispatchError is why the last command could not be sent, where that was no fault of the host's.
+	DispatchError string `json:"Holdup,omitempty"`
 	// Interrupt is why the run must stop. The agent obeys at its next heartbeat.
 	Interrupt string `json:"Interrupt,omitempty"`
 
 	// Attempt counts placements. Only the agent of the current one may write.
-	Attempt   int        `json:"Attempt,omitempty"`
-	Placement *Placement `json:"Placement,omitempty"`
-	Setbacks  []Setback  `json:"Setbacks,omitempty"`
+	Attempt        int             `json:"Attempt,omitempty"`
+	Placement      *Placement      `json:"Placement,omitempty"`
+	FailedAttempts []FailedAttempt `json:"Setbacks,omitempty"`
 
-	// Begun is the fence: it is stored before anything may change, and a run that has it is
+	// ApplyStarted is the fence: it is stored before anything may change, and a run that has it is
 	// never moved. Without it, a stale agent is harmless wherever it wakes.
-	Begun    bool     `json:"Begun,omitempty"`
-	Revision string   `json:"Revision,omitempty"`
-	Journal  []Entry  `json:"Journal,omitempty"`
-	Progress Progress `json:"Progress,omitzero"`
-	// Ending is set once no Terraform of this run is alive and its state is in the bucket.
-	Ending *Ending `json:"Ending,omitempty"`
+	ApplyStarted bool     `json:"Begun,omitempty"`
+	Revision     string   `json:"Revision,omitempty"`
+	Journal      []Entry  `json:"Journal,omitempty"`
+	Progress     Progress `json:"Progress,omitzero"`
+	// Exit is set once no Terraform of this run is alive and its state is in the bucket.
+	Exit *Exit `json:"Ending,omitempty"`
 
 	Result   *Result  `json:"Result,omitempty"`
 	Delivery Delivery `json:"Delivery,omitempty"`
@@ -64,12 +64,12 @@ type Placement struct {
 type Slot struct {
 	Instance string `json:"Instance"`
 	Number   int    `json:"Number"`
-	// Tag tells this reservation from later ones of the same slot.
-	Tag string `json:"Tag,omitempty"`
+	// ETag tells this reservation from later ones of the same slot.
+	ETag string `json:"Tag,omitempty"`
 }
 
-// Setback is an attempt that ended before it changed anything.
-type Setback struct {
+// FailedAttempt is an attempt that ended before it changed anything.
+type FailedAttempt struct {
 	Instance string    `json:"Instance"`
 	Cause    string    `json:"Cause"`
 	At       time.Time `json:"At"`
@@ -115,8 +115,8 @@ func New(req Request, logToken string, now time.Time) *Record {
 // Waiting reports whether the run is in the queue.
 func (r *Record) Waiting() bool { return r.Registered && r.Placement == nil && r.Result == nil }
 
-// Quiet reports whether nothing of this run can change the resource any more.
-func (r *Record) Quiet() bool { return r.Ending != nil || (!r.Begun && r.Result != nil) }
+// Stopped reports whether nothing of this run can change the resource any more.
+func (r *Record) Stopped() bool { return r.Exit != nil || (!r.ApplyStarted && r.Result != nil) }
 
 // Status is one word for operators: WAITING, STARTING, RUNNING, SUCCESS or FAILED.
 func (r *Record) Status() string {
@@ -134,29 +134,29 @@ func (r *Record) Status() string {
 // Place starts a new attempt in a reserved slot.
 func (r *Record) Place(slot Slot, now time.Time) {
 	r.Attempt++
-	r.Holdup = ""
+	r.DispatchError = ""
 	r.Placement = &Placement{Slot: slot, At: now}
 }
 
 // Requeue gives up the current attempt. With a cause, the host is avoided from now on.
 func (r *Record) Requeue(cause string, now time.Time) error {
-	if r.Begun || r.Result != nil || r.Placement == nil {
+	if r.ApplyStarted || r.Result != nil || r.Placement == nil {
 		return ErrLost
 	}
 	if cause != "" {
-		r.Setbacks = append(r.Setbacks, Setback{Instance: r.Placement.Slot.Instance, Cause: cause, At: now})
+		r.FailedAttempts = append(r.FailedAttempts, FailedAttempt{Instance: r.Placement.Slot.Instance, Cause: cause, At: now})
 	}
 	r.Placement = nil
 	return nil
 }
 
-// maxSetbacks bounds the attempts of a run once every online host has let it down.
-const maxSetbacks = 3
+// maxFailedAttempts bounds the attempts of a run once every online host has let it down.
+const maxFailedAttempts = 3
 
 // Eligible returns those of the online hosts that may take the run: the untried ones first.
 func (r *Record) Eligible(online []string) []string {
 	untried := r.untried(online)
-	if len(untried) == 0 && len(r.Setbacks) < maxSetbacks {
+	if len(untried) == 0 && len(r.FailedAttempts) < maxFailedAttempts {
 		return online
 	}
 	return untried
@@ -165,12 +165,12 @@ func (r *Record) Eligible(online []string) []string {
 // resting reports whether the run's last try should wait. Tries follow each other within seconds,
 // so without a pause one short outage would use them all up.
 func (r *Record) resting(online []string, now time.Time, t Timing) bool {
-	return len(r.Setbacks) == maxSetbacks-1 && len(r.untried(online)) == 0 && now.Sub(r.Setbacks[maxSetbacks-2].At) < t.Start
+	return len(r.FailedAttempts) == maxFailedAttempts-1 && len(r.untried(online)) == 0 && now.Sub(r.FailedAttempts[maxFailedAttempts-2].At) < t.Start
 }
 
 func (r *Record) untried(online []string) []string {
 	return slices.DeleteFunc(slices.Clone(online), func(id string) bool {
-		return slices.ContainsFunc(r.Setbacks, func(s Setback) bool { return s.Instance == id })
+		return slices.ContainsFunc(r.FailedAttempts, func(s FailedAttempt) bool { return s.Instance == id })
 	})
 }
 
@@ -200,7 +200,7 @@ func (r *Record) Begin(agent, revision string) error {
 	if r.Interrupt != "" {
 		return Interrupted(r.Interrupt)
 	}
-	r.Begun, r.Revision = true, revision
+	r.ApplyStarted, r.Revision = true, revision
 	return nil
 }
 

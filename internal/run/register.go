@@ -41,7 +41,7 @@ func Register(rec *Record, res *Resource, state StateFacts) (*Resource, *Result)
 	case res == nil:
 		res = &Resource{Version: FormatVersion, ID: req.ResourceID(), Stack: req.Stack, LogicalID: req.LogicalID}
 		if state.Exists && (req.Kind != KindCreate || state.Live()) {
-			res.Life = Life{Adopted: true, HasState: true, Established: true, LaunchRole: req.Spec.LaunchRole}
+			res.Generation = Generation{Adopted: true, HasState: true, Established: true, LaunchRole: req.Spec.LaunchRole}
 		} else if req.DryRunBefore != "" {
 			// Another hub answered that dry run. Its answer is lost, but nothing was in force.
 			res.Successes = []Checkpoint{{Digest: req.DryRunBefore, Partial: true}}

@@ -59,20 +59,20 @@ type Request struct {
 	ReplyTo string `json:"ReplyTo,omitempty"`
 }
 
-// RunID is the same for every delivery of one request. It ends in its stack's Shelf.
+// RunID is the same for every delivery of one request. It ends in its stack's Shard.
 func (r Request) RunID() string {
 	sum := sha256.Sum256([]byte(r.Stack.ID + "|" + r.LogicalID + "|" + r.RequestID))
-	return hex.EncodeToString(sum[:12]) + Shelf(r.Stack.Name)
+	return hex.EncodeToString(sum[:12]) + Shard(r.Stack.Name)
 }
 
-// Shelf groups the runs of the stacks of one name, so that they can be listed without the rest.
-func Shelf(stackName string) string {
+// Shard groups the runs of the stacks of one name, so that they can be listed without the rest.
+func Shard(stackName string) string {
 	sum := sha256.Sum256([]byte(stackName))
 	return hex.EncodeToString(sum[:4])
 }
 
-// ShelfOf returns the Shelf that a run id ends in.
-func ShelfOf(runID string) string { return runID[max(0, len(runID)-8):] }
+// ShardOf returns the Shard that a run id ends in.
+func ShardOf(runID string) string { return runID[max(0, len(runID)-8):] }
 
 var runIDPattern = regexp.MustCompile(`^[0-9a-f]{32}$`)
 

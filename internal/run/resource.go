@@ -16,15 +16,15 @@ type Resource struct {
 	LogicalID string `json:"LogicalID"`
 	Latest    Latest `json:"Latest"`
 	Lease     *Lease `json:"Lease,omitempty"`
-	// Lives counts clean Deletes. It keeps one life's revisions apart from the next one's.
-	Lives int `json:"Lives,omitempty"`
-	Life
+	// GenerationNumber counts clean Deletes. It keeps one life's revisions apart from the next one's.
+	GenerationNumber int `json:"Lives,omitempty"`
+	Generation
 	// Untracked is what crashes left outside the state. It outlasts the resource.
 	Untracked []Entry `json:"Untracked,omitempty"`
 }
 
-// Life is the part of a resource record that a clean Delete resets.
-type Life struct {
+// Generation is the part of a resource record that a clean Delete resets.
+type Generation struct {
 	// Adopted marks a resource first seen with state but no record.
 	Adopted  bool `json:"Adopted,omitempty"`
 	HasState bool `json:"HasState,omitempty"`
@@ -33,13 +33,13 @@ type Life struct {
 	Rescued     bool `json:"Rescued,omitempty"`
 	// Forgotten lets a Delete succeed and leave the state alone.
 	Forgotten bool `json:"Forgotten,omitempty"`
-	// InForce is the revision of the last success; Touched the one that last touched the state.
-	InForce string `json:"InForce,omitempty"`
-	Touched string `json:"Touched,omitempty"`
-	// Concealed names the outputs in the state that hold a secret without being marked sensitive.
-	Concealed []string `json:"Concealed,omitempty"`
-	// Unvetted holds the ARNs of secrets that failed applies may have put into any output since.
-	Unvetted []string `json:"Unvetted,omitempty"`
+	// CurrentRevision is the revision of the last success; LastAppliedRevision the one that last touched the state.
+	CurrentRevision     string `json:"InForce,omitempty"`
+	LastAppliedRevision string `json:"Touched,omitempty"`
+	// RedactedOutputs names the outputs in the state that hold a secret without being marked sensitive.
+	RedactedOutputs []string `json:"Concealed,omitempty"`
+	// UncheckedSecrets holds the ARNs of secrets that failed applies may have put into any output since.
+	UncheckedSecrets []string `json:"Unvetted,omitempty"`
 	// Changes counts the runs that touched the state.
 	Changes   int          `json:"Changes,omitempty"`
 	Successes []Checkpoint `json:"Successes,omitempty"`
@@ -103,10 +103,10 @@ func (r *Resource) Acquire(runID, instance string, now time.Time) error {
 // LeasedTo reports whether the run holds the lease.
 func (r *Resource) LeasedTo(runID string) bool { return r.Lease != nil && r.Lease.Run == runID }
 
-// Retire takes in what an answered, quiet run did and releases its lease. From then on the run
+// ReleaseLease takes in what an answered, quiet run did and releases its lease. From then on the run
 // cannot take the lease again. It reports whether the resource record changed.
-func (r *Resource) Retire(rec *Record) bool {
-	if rec.Result == nil || !rec.Quiet() {
+func (r *Resource) ReleaseLease(rec *Record) bool {
+	if rec.Result == nil || !rec.Stopped() {
 		return false
 	}
 	changed := false
@@ -117,8 +117,8 @@ func (r *Resource) Retire(rec *Record) bool {
 		return changed
 	}
 	r.Lease = nil
-	if rec.Begun {
-		r.absorbEnding(rec)
+	if rec.ApplyStarted {
+		r.absorbExit(rec)
 	}
 	if rec.Result.Status == Success {
 		r.absorbSuccess(rec)
@@ -126,8 +126,8 @@ func (r *Resource) Retire(rec *Record) bool {
 	return true
 }
 
-func (r *Resource) absorbEnding(rec *Record) {
-	end := rec.Ending
+func (r *Resource) absorbExit(rec *Record) {
+	end := rec.Exit
 	r.HasState = r.HasState || end.HasState
 	r.Rescued = end.Rescued
 	for _, e := range end.Untracked {
@@ -139,21 +139,21 @@ func (r *Resource) absorbEnding(rec *Record) {
 		return
 	}
 	r.Changes++
-	r.Unvetted = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(r.Unvetted, maps.Values(rec.Request.Spec.SecretVariables)))))
-	r.Touched, r.LaunchRole = rec.Revision, rec.Request.Spec.LaunchRole
+	r.UncheckedSecrets = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(r.UncheckedSecrets, maps.Values(rec.Request.Spec.SecretVariables)))))
+	r.LastAppliedRevision, r.LaunchRole = rec.Revision, rec.Request.Spec.LaunchRole
 	r.Engine, r.EngineVersion = rec.Progress.Engine, rec.Progress.EngineVersion
 }
 
 func (r *Resource) absorbSuccess(rec *Record) {
 	switch rec.Result.Effect {
 	case Removed:
-		r.Life = Life{}
-		r.Lives++
+		r.Generation = Generation{}
+		r.GenerationNumber++
 		return
 	case Applied:
-		r.InForce, r.Concealed, r.Unvetted = rec.Revision, rec.Result.Concealed, nil
+		r.CurrentRevision, r.RedactedOutputs, r.UncheckedSecrets = rec.Revision, rec.Result.RedactedOutputs, nil
 	case Emptied:
-		r.InForce = ""
+		r.CurrentRevision = ""
 	}
 	if rec.Request.Destroys() {
 		return
@@ -162,7 +162,7 @@ func (r *Resource) absorbSuccess(rec *Record) {
 	digest := rec.Request.Digest
 	r.Successes = slices.DeleteFunc(r.Successes, func(c Checkpoint) bool { return c.Digest == digest })
 	r.Successes = append(r.Successes, Checkpoint{
-		Digest: digest, Revision: r.InForce, Changes: r.Changes,
+		Digest: digest, Revision: r.CurrentRevision, Changes: r.Changes,
 		Data: rec.Result.PublicData(), Partial: len(rec.Result.Hidden) > 0, DryRunID: rec.Request.Spec.DryRunID,
 	})
 	r.Successes = r.Successes[max(0, len(r.Successes)-maxCheckpoints):]

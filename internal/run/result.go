@@ -29,10 +29,10 @@ type Result struct {
 	Data      map[string]string `json:"Data,omitempty"`
 	// Hidden lists the keys of Data that hold sensitive values.
 	Hidden []string `json:"Hidden,omitempty"`
-	// Concealed names the outputs that were left out because they hold a secret variable.
-	Concealed []string  `json:"Concealed,omitempty"`
-	Effect    Effect    `json:"Effect,omitempty"`
-	At        time.Time `json:"At"`
+	// RedactedOutputs names the outputs that were left out because they hold a secret variable.
+	RedactedOutputs []string  `json:"Concealed,omitempty"`
+	Effect          Effect    `json:"Effect,omitempty"`
+	At              time.Time `json:"At"`
 }
 
 // Effect is what a success means for the resource record.
@@ -132,8 +132,8 @@ func Untracked(journal []Entry, ids map[string][]string) []Entry {
 	})
 }
 
-// Ending is what a run that passed the fence left behind.
-type Ending struct {
+// Exit is what a run that passed the fence left behind.
+type Exit struct {
 	// Untouched is set where Terraform is known to have stopped before it changed anything.
 	Untouched bool `json:"Untouched,omitempty"`
 	HasState  bool `json:"HasState,omitempty"`

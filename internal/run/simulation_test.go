@@ -319,7 +319,7 @@ func clonePointer[T any](p *T) *T {
 
 func cloneRecord(rec *Record) *Record {
 	if rec = clonePointer(rec); rec != nil {
-		rec.Placement, rec.Result, rec.Setbacks = clonePointer(rec.Placement), clonePointer(rec.Result), slices.Clone(rec.Setbacks)
+		rec.Placement, rec.Result, rec.FailedAttempts = clonePointer(rec.Placement), clonePointer(rec.Result), slices.Clone(rec.FailedAttempts)
 	}
 	return rec
 }

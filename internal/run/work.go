@@ -32,7 +32,7 @@ type Work struct {
 
 // MayHaveNothing reports whether the request is a Delete of a resource that no run has touched.
 func MayHaveNothing(req Request, res *Resource) bool {
-	return req.Kind == KindDelete && res.Touched == "" && !res.Adopted && !res.Rescued
+	return req.Kind == KindDelete && res.LastAppliedRevision == "" && !res.Adopted && !res.Rescued
 }
 
 // Shortcut returns the result of a run that needs no host, or nil. No other run may hold the
@@ -74,7 +74,7 @@ func destroy(op Operation, effect Effect, res *Resource, state StateFacts) Work 
 	if state.Resources == 0 {
 		return Work{Operation: Nothing, Effect: effect, Remark: "the state holds no resources, so there is nothing to destroy"}
 	}
-	return Work{Operation: op, Revision: res.Touched, Effect: effect}
+	return Work{Operation: op, Revision: res.LastAppliedRevision, Effect: effect}
 }
 
 func rollback(req Request, res *Resource, state StateFacts) Work {

@@ -28,7 +28,7 @@ type Index struct {
 	// Active maps each open run to when it was entered.
 	Active map[string]time.Time
 	// Queue holds the waiting runs, oldest first.
-	Queue []Ticket
+	Queue []QueueKey
 	// Hosts maps each ready host to its number of slots.
 	Hosts   map[string]int
 	Leaving map[string]bool
@@ -36,22 +36,22 @@ type Index struct {
 	Taken map[string][]int
 }
 
-// Ticket is a run's place in the queue.
-type Ticket string
+// QueueKey is a run's place in the queue.
+type QueueKey string
 
-// TicketOf returns the place of a run: by request time, then by arrival.
-func TicketOf(rec *run.Record) Ticket {
-	return Ticket(fmt.Sprintf("%012d-%020d-%s", rec.Request.Time.Unix(), rec.Received.UnixNano(), rec.ID))
+// QueueKeyOf returns the place of a run: by request time, then by arrival.
+func QueueKeyOf(rec *run.Record) QueueKey {
+	return QueueKey(fmt.Sprintf("%012d-%020d-%s", rec.Request.Time.Unix(), rec.Received.UnixNano(), rec.ID))
 }
 
-// Run returns the id of the ticket's run.
-func (t Ticket) Run() string { return string(t[strings.LastIndexByte(string(t), '-')+1:]) }
+// Run returns the id of the key's run.
+func (t QueueKey) Run() string { return string(t[strings.LastIndexByte(string(t), '-')+1:]) }
 
 // Index lists the whole index.
 func (s *Store) Index(ctx context.Context) (Index, error) { return s.index(ctx, "") }
 
-// Board lists the index without the open runs: what placement needs.
-func (s *Store) Board(ctx context.Context) (Index, error) { return s.index(ctx, afterActive) }
+// PlacementIndex lists the index without the open runs: what placement needs.
+func (s *Store) PlacementIndex(ctx context.Context) (Index, error) { return s.index(ctx, afterActive) }
 
 func (s *Store) index(ctx context.Context, after string) (Index, error) {
 	entries, err := s.list(ctx, object{s.buckets.Runs, indexPrefix}, after)
@@ -64,7 +64,7 @@ func (s *Store) index(ctx context.Context, after string) (Index, error) {
 		case activePrefix:
 			idx.Active[name] = e.modified
 		case queuePrefix:
-			idx.Queue = append(idx.Queue, Ticket(name))
+			idx.Queue = append(idx.Queue, QueueKey(name))
 		case hostPrefix:
 			idx.Hosts[name] = number
 		case leavingPrefix:
@@ -90,12 +90,12 @@ func (s *Store) Deactivate(ctx context.Context, runID string) error {
 }
 
 // Enqueue enters a waiting run.
-func (s *Store) Enqueue(ctx context.Context, t Ticket) error {
+func (s *Store) Enqueue(ctx context.Context, t QueueKey) error {
 	return s.mark(ctx, queuePrefix+string(t))
 }
 
 // Dequeue removes a run that waits no longer.
-func (s *Store) Dequeue(ctx context.Context, t Ticket) error {
+func (s *Store) Dequeue(ctx context.Context, t QueueKey) error {
 	return s.unmark(ctx, queuePrefix+string(t))
 }
 
@@ -110,23 +110,23 @@ func (s *Store) slotObject(slot run.Slot) object {
 	return object{s.buckets.Runs, fmt.Sprintf("%s%s/%d", slotPrefix, slot.Instance, slot.Number)}
 }
 
-// Reserve takes a free slot for a run and returns it with its tag, or returns ErrConflict.
+// Reserve takes a free slot for a run and returns it with its ETag, or returns ErrConflict.
 func (s *Store) Reserve(ctx context.Context, slot run.Slot, runID string, now time.Time) (run.Slot, error) {
-	tag, err := swap(ctx, s, s.slotObject(slot), &Reservation{Version: run.FormatVersion, Run: runID, At: now}, "")
-	slot.Tag = string(tag)
+	etag, err := swap(ctx, s, s.slotObject(slot), &Reservation{Version: run.FormatVersion, Run: runID, At: now}, "")
+	slot.ETag = string(etag)
 	return slot, err
 }
 
-// Reservation reads who holds a slot, and returns the slot with that reservation's tag.
+// Reservation reads who holds a slot, and returns the slot with that reservation's ETag.
 func (s *Store) Reservation(ctx context.Context, slot run.Slot) (*Reservation, run.Slot, error) {
-	held, tag, err := load[Reservation](ctx, s, s.slotObject(slot))
-	slot.Tag = string(tag)
+	held, etag, err := load[Reservation](ctx, s, s.slotObject(slot))
+	slot.ETag = string(etag)
 	return held, slot, err
 }
 
 // Free ends a reservation. A later reservation of the same slot stands.
 func (s *Store) Free(ctx context.Context, slot run.Slot) error {
-	return s.remove(ctx, s.slotObject(slot), Tag(slot.Tag))
+	return s.remove(ctx, s.slotObject(slot), ETag(slot.ETag))
 }
 
 // RegisterHost says that a host is ready for runs, and for how many at once.

@@ -19,7 +19,7 @@ const (
 )
 
 func (s *Store) runObject(id string) object {
-	return object{s.buckets.Runs, runPrefix + run.ShelfOf(id) + "/" + id + ".json"}
+	return object{s.buckets.Runs, runPrefix + run.ShardOf(id) + "/" + id + ".json"}
 }
 
 func (s *Store) resourceObject(id string) object {
@@ -36,7 +36,7 @@ const maxSwaps = 20
 // can conflict with itself, so change must be safe to apply to its own outcome.
 func update[T any](ctx context.Context, s *Store, o object, change func(*T) error) (*T, error) {
 	for try := 1; ; try++ {
-		value, tag, err := load[T](ctx, s, o)
+		value, etag, err := load[T](ctx, s, o)
 		if err != nil {
 			return nil, err
 		}
@@ -45,29 +45,29 @@ func update[T any](ctx context.Context, s *Store, o object, change func(*T) erro
 		} else if err != nil {
 			return value, err
 		}
-		if _, err = swap(ctx, s, o, value, tag); !errors.Is(err, ErrConflict) || try == maxSwaps {
+		if _, err = swap(ctx, s, o, value, etag); !errors.Is(err, ErrConflict) || try == maxSwaps {
 			return value, err
 		}
 	}
 }
 
 // Run reads a run record.
-func (s *Store) Run(ctx context.Context, id string) (*run.Record, Tag, error) {
+func (s *Store) Run(ctx context.Context, id string) (*run.Record, ETag, error) {
 	return load[run.Record](ctx, s, s.runObject(id))
 }
 
 // CreateRun stores a new run, or returns ErrConflict for one that is there. The index entry goes
 // first, so reconcile finds every record whatever dies in between.
-func (s *Store) CreateRun(ctx context.Context, rec *run.Record) (Tag, error) {
+func (s *Store) CreateRun(ctx context.Context, rec *run.Record) (ETag, error) {
 	if err := s.mark(ctx, activePrefix+rec.ID); err != nil {
 		return "", err
 	}
 	return swap(ctx, s, s.runObject(rec.ID), rec, "")
 }
 
-// SwapRun replaces the version of the record that tag names, or returns ErrConflict.
-func (s *Store) SwapRun(ctx context.Context, rec *run.Record, tag Tag) (Tag, error) {
-	return swap(ctx, s, s.runObject(rec.ID), rec, tag)
+// SwapRun replaces the version of the record that the ETag names, or returns ErrConflict.
+func (s *Store) SwapRun(ctx context.Context, rec *run.Record, etag ETag) (ETag, error) {
+	return swap(ctx, s, s.runObject(rec.ID), rec, etag)
 }
 
 // UpdateRun applies change to the current record and stores the outcome.
@@ -83,7 +83,7 @@ func (s *Store) RunIDs(ctx context.Context) ([]string, error) { return s.StackRu
 func (s *Store) StackRunIDs(ctx context.Context, stackName string) ([]string, error) {
 	prefix := runPrefix
 	if stackName != "" {
-		prefix += run.Shelf(stackName) + "/"
+		prefix += run.Shard(stackName) + "/"
 	}
 	entries, err := s.list(ctx, object{s.buckets.Runs, prefix}, "")
 	slices.SortStableFunc(entries, func(a, b entry) int { return b.modified.Compare(a.modified) })
@@ -95,17 +95,17 @@ func (s *Store) StackRunIDs(ctx context.Context, stackName string) ([]string, er
 }
 
 // Resource reads a resource record. Where there is none it returns nil and no error.
-func (s *Store) Resource(ctx context.Context, id string) (*run.Resource, Tag, error) {
-	res, tag, err := load[run.Resource](ctx, s, s.resourceObject(id))
+func (s *Store) Resource(ctx context.Context, id string) (*run.Resource, ETag, error) {
+	res, etag, err := load[run.Resource](ctx, s, s.resourceObject(id))
 	if errors.Is(err, ErrNotFound) {
 		return nil, "", nil
 	}
-	return res, tag, err
+	return res, etag, err
 }
 
-// SwapResource replaces the version of the record that tag names, or returns ErrConflict.
-func (s *Store) SwapResource(ctx context.Context, res *run.Resource, tag Tag) (Tag, error) {
-	return swap(ctx, s, s.resourceObject(res.ID), res, tag)
+// SwapResource replaces the version of the record that the ETag names, or returns ErrConflict.
+func (s *Store) SwapResource(ctx context.Context, res *run.Resource, etag ETag) (ETag, error) {
+	return swap(ctx, s, s.resourceObject(res.ID), res, etag)
 }
 
 // UpdateResource applies change to the current record and stores the outcome.

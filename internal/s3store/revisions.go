@@ -12,7 +12,7 @@ import (
 )
 
 func (s *Store) revisionObject(res *run.Resource, name string) object {
-	return object{s.buckets.State, fmt.Sprintf("sctf/revisions/%s/%d/%s", res.ID, res.Lives, name)}
+	return object{s.buckets.State, fmt.Sprintf("sctf/revisions/%s/%d/%s", res.ID, res.GenerationNumber, name)}
 }
 
 // SaveRevision stores a revision. Its bytes go first, by SaveBytes.

@@ -160,24 +160,24 @@ func (s *Store) Restore(ctx context.Context, resourceID string) error {
 type Lock struct {
 	ID, Who, Created string
 	Location         string `json:"-"`
-	tag              Tag
+	etag             ETag
 }
 
 // Lock reads a resource's lock file, or returns nil where there is none.
 func (s *Store) Lock(ctx context.Context, resourceID string) (*Lock, error) {
 	o := s.lockObject(resourceID)
-	data, tag, err := s.read(ctx, o)
+	data, etag, err := s.read(ctx, o)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	lock := &Lock{Location: o.String(), tag: tag}
+	lock := &Lock{Location: o.String(), etag: etag}
 	_ = json.Unmarshal(data, lock) // A lock that names nobody still locks.
 	return lock, nil
 }
 
 // Unlock removes the lock that was read. One taken since then stands.
 func (s *Store) Unlock(ctx context.Context, resourceID string, lock *Lock) error {
-	return s.remove(ctx, s.lockObject(resourceID), lock.tag)
+	return s.remove(ctx, s.lockObject(resourceID), lock.etag)
 }

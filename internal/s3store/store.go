@@ -36,8 +36,8 @@ func New(cfg aws.Config, buckets Buckets) *Store {
 	return &Store{client: awsconf.S3(cfg), buckets: buckets}
 }
 
-// Tag identifies one stored version of an object. The empty Tag stands for no object.
-type Tag string
+// ETag identifies one stored version of an object. The empty ETag stands for no object.
+type ETag string
 
 var (
 	// ErrNotFound reports that there is no such object.
@@ -81,22 +81,22 @@ func (o object) fail(verb string, err error) error {
 	return &objectError{verb, o, err}
 }
 
-func (s *Store) open(ctx context.Context, o object) (io.ReadCloser, Tag, error) {
+func (s *Store) open(ctx context.Context, o object) (io.ReadCloser, ETag, error) {
 	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &o.bucket, Key: &o.key})
 	if err != nil {
 		return nil, "", o.fail("read", err)
 	}
-	return out.Body, Tag(aws.ToString(out.ETag)), nil
+	return out.Body, ETag(aws.ToString(out.ETag)), nil
 }
 
-func (s *Store) read(ctx context.Context, o object) ([]byte, Tag, error) {
-	body, tag, err := s.open(ctx, o)
+func (s *Store) read(ctx context.Context, o object) ([]byte, ETag, error) {
+	body, etag, err := s.open(ctx, o)
 	if err != nil {
 		return nil, "", err
 	}
 	defer body.Close()
 	data, err := io.ReadAll(body)
-	return data, tag, o.fail("read", err)
+	return data, etag, o.fail("read", err)
 }
 
 func (s *Store) put(ctx context.Context, o object, body io.ReadSeeker, contentType string) error {
@@ -104,11 +104,11 @@ func (s *Store) put(ctx context.Context, o object, body io.ReadSeeker, contentTy
 	return o.fail("write", err)
 }
 
-// remove deletes an object; with a tag, only that version of it. Gone already is success.
-func (s *Store) remove(ctx context.Context, o object, tag Tag) error {
+// remove deletes an object; with an ETag, only that version of it. Gone already is success.
+func (s *Store) remove(ctx context.Context, o object, etag ETag) error {
 	in := &s3.DeleteObjectInput{Bucket: &o.bucket, Key: &o.key}
-	if tag != "" {
-		in.IfMatch = new(string(tag))
+	if etag != "" {
+		in.IfMatch = new(string(etag))
 	}
 	// S3 answers 409 while another conditional write to the key is under way, which says nothing yet.
 	racing := func(err error) bool { return awsconf.Code(err) == "ConditionalRequestConflict" }
@@ -148,8 +148,8 @@ func (s *Store) list(ctx context.Context, prefix object, after string) ([]entry,
 
 // load reads a record. One from a later release is refused: writing it back would drop what this
 // release does not know.
-func load[T any](ctx context.Context, s *Store, o object) (*T, Tag, error) {
-	data, tag, err := s.read(ctx, o)
+func load[T any](ctx context.Context, s *Store, o object) (*T, ETag, error) {
+	data, etag, err := s.read(ctx, o)
 	if err != nil {
 		return nil, "", err
 	}
@@ -164,20 +164,20 @@ func load[T any](ctx context.Context, s *Store, o object) (*T, Tag, error) {
 	if err := json.Unmarshal(data, value); err != nil {
 		return nil, "", o.fail("read", err)
 	}
-	return value, tag, nil
+	return value, etag, nil
 }
 
-// swap writes a record on condition that the object is still at the given tag.
-func swap[T any](ctx context.Context, s *Store, o object, value *T, tag Tag) (Tag, error) {
+// swap writes a record on condition that the object is still at the given ETag.
+func swap[T any](ctx context.Context, s *Store, o object, value *T, etag ETag) (ETag, error) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return "", o.fail("write", err)
 	}
 	in := &s3.PutObjectInput{Bucket: &o.bucket, Key: &o.key, Body: bytes.NewReader(data), ContentType: new("application/json")}
-	if tag == "" {
+	if etag == "" {
 		in.IfNoneMatch = new("*")
 	} else {
-		in.IfMatch = new(string(tag))
+		in.IfMatch = new(string(etag))
 	}
 	tries := 0
 	out, err := s.client.PutObject(ctx, in, func(options *s3.Options) {
@@ -188,12 +188,12 @@ func swap[T any](ctx context.Context, s *Store, o object, value *T, tag Tag) (Ta
 		})
 	})
 	if err == nil {
-		return Tag(aws.ToString(out.ETag)), nil
+		return ETag(aws.ToString(out.ETag)), nil
 	}
 	if err = o.fail("write", err); errors.Is(err, ErrConflict) && tries > 1 {
 		// Where a reply was lost, the SDK's retry conflicts with the very write that it repeats.
-		if stored, tag, unread := s.read(ctx, o); unread == nil && bytes.Equal(stored, data) {
-			return tag, nil
+		if stored, etag, unread := s.read(ctx, o); unread == nil && bytes.Equal(stored, data) {
+			return etag, nil
 		}
 	}
 	return "", err

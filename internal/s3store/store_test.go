@@ -85,8 +85,8 @@ func TestUpdateStartsOverAfterEitherConflict(t *testing.T) {
 			_, _ = io.WriteString(w, "<Error><Code>"+[]string{"PreconditionFailed", "ConditionalRequestConflict"}[puts-1]+"</Code></Error>")
 		}
 	})
-	res, err := store.UpdateResource(t.Context(), "id", func(res *run.Resource) error { res.Lives++; return nil })
-	if err != nil || res.Lives != 5 || puts != 3 {
+	res, err := store.UpdateResource(t.Context(), "id", func(res *run.Resource) error { res.GenerationNumber++; return nil })
+	if err != nil || res.GenerationNumber != 5 || puts != 3 {
 		t.Errorf("%d puts gave %+v, %v", puts, res, err)
 	}
 }
@@ -109,7 +109,7 @@ func TestFreeOutlastsARace(t *testing.T) {
 		}
 		w.WriteHeader(http.StatusNoContent)
 	})
-	if err := store.Free(t.Context(), run.Slot{Instance: "i-1", Tag: "t"}); err != nil || deletes != 3 {
+	if err := store.Free(t.Context(), run.Slot{Instance: "i-1", ETag: "t"}); err != nil || deletes != 3 {
 		t.Errorf("%d deletes, %v", deletes, err)
 	}
 }

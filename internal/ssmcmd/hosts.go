@@ -123,16 +123,16 @@ func (f *Fleet) Terminate(ctx context.Context, instanceID string) error {
 	return nil
 }
 
-// LetGo completes the lifecycle action that holds a leaving host.
-func (f *Fleet) LetGo(ctx context.Context, instanceID, group, hook string) error {
+// CompleteLifecycleAction completes the lifecycle action that holds a leaving host.
+func (f *Fleet) CompleteLifecycleAction(ctx context.Context, instanceID, group, hook string) error {
 	_, err := f.scaling.CompleteLifecycleAction(ctx, &autoscaling.CompleteLifecycleActionInput{
 		InstanceId: &instanceID, AutoScalingGroupName: &group, LifecycleHookName: &hook, LifecycleActionResult: new("CONTINUE"),
 	})
 	return lifecycleError(instanceID, err)
 }
 
-// HoldBack extends the lifecycle action of a leaving host that still has runs.
-func (f *Fleet) HoldBack(ctx context.Context, instanceID, group, hook string) error {
+// ExtendLifecycleAction extends the lifecycle action of a leaving host that still has runs.
+func (f *Fleet) ExtendLifecycleAction(ctx context.Context, instanceID, group, hook string) error {
 	_, err := f.scaling.RecordLifecycleActionHeartbeat(ctx, &autoscaling.RecordLifecycleActionHeartbeatInput{
 		InstanceId: &instanceID, AutoScalingGroupName: &group, LifecycleHookName: &hook,
 	})

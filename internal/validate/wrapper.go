@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sctf/sctf/internal/cfnres"
 	"github.com/sctf/sctf/internal/cfntemplate"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/spoke"
 )
 
@@ -124,7 +124,7 @@ func (u *usage) readProperties() error {
 	if err != nil {
 		return fmt.Errorf("resource %s: %w", u.resource, err)
 	}
-	request, err := cfnres.Parse(event, time.Now())
+	request, err := cloudformation.Parse(event, time.Now())
 	switch {
 	case err != nil:
 	case request.Invalid != "":

@@ -1,7 +1,7 @@
-// Package cfnres speaks CloudFormation's custom-resource protocol: the request, the properties of
+// Package cloudformation speaks CloudFormation's custom-resource protocol: the request, the properties of
 // Custom::TerraformStack, the response with its size limit, and its delivery. No other package
 // knows the wire format.
-package cfnres
+package cloudformation
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package cfnres
+package cloudformation
 
 import (
 	"encoding/json"

@@ -1,6 +1,6 @@
-// Package settle winds up a run in the store: it finds out what the run left behind, releases its
+// Package finalize winds up a run in the store: it finds out what the run left behind, releases its
 // lease and closes its record. Hub, agent and operators share it, and every step can be repeated.
-package settle
+package finalize
 
 import (
 	"context"
@@ -11,19 +11,19 @@ import (
 	"github.com/sctf/sctf/internal/s3store"
 )
 
-// Assess compares a run's journal with the newest state that the bucket holds.
-func Assess(ctx context.Context, store *s3store.Store, rec *run.Record) (run.Ending, error) {
+// FindUntracked compares a run's journal with the newest state that the bucket holds.
+func FindUntracked(ctx context.Context, store *s3store.Store, rec *run.Record) (run.Exit, error) {
 	id := rec.Request.ResourceID()
 	state, err := store.State(ctx, id)
 	if err != nil {
-		return run.Ending{}, err
+		return run.Exit{}, err
 	}
 	rescued, err := store.Rescued(ctx, id)
 	if err != nil {
-		return run.Ending{}, err
+		return run.Exit{}, err
 	}
 	// A rescued state that was cut short is kept for people to read, and counts for nothing.
-	end := run.Ending{HasState: state.Exists, Rescued: rescued.Exists && rescued.Problem == ""}
+	end := run.Exit{HasState: state.Exists, Rescued: rescued.Exists && rescued.Problem == ""}
 	if end.Rescued {
 		state = rescued
 	}
@@ -35,36 +35,36 @@ func Assess(ctx context.Context, store *s3store.Store, rec *run.Record) (run.End
 	return end, nil
 }
 
-// Bury stores that a run's Terraform has ended without a word from its agent, and FAILED with the
+// MarkLost stores that a run's Terraform has ended without a word from its agent, and FAILED with the
 // cause unless the run has a result. The caller must have proof. It returns the stored record.
-func Bury(ctx context.Context, store *s3store.Store, runID string, failure run.Result) (*run.Record, error) {
+func MarkLost(ctx context.Context, store *s3store.Store, runID string, failure run.Result) (*run.Record, error) {
 	return store.UpdateRun(ctx, runID, func(rec *run.Record) error {
-		if rec.Quiet() && rec.Result != nil {
+		if rec.Stopped() && rec.Result != nil {
 			return s3store.ErrUnchanged
 		}
-		if rec.Begun && rec.Ending == nil {
-			end, err := Assess(ctx, store, rec)
+		if rec.ApplyStarted && rec.Exit == nil {
+			end, err := FindUntracked(ctx, store, rec)
 			if err != nil {
 				return err
 			}
-			rec.Ending, failure.Untracked = &end, end.Untracked
+			rec.Exit, failure.Untracked = &end, end.Untracked
 		}
 		rec.Finish(failure, time.Now())
 		return nil
 	})
 }
 
-// Retire removes Terraform's lock if the run left one, takes the run's outcome into the resource
+// ReleaseLease removes Terraform's lock if the run left one, takes the run's outcome into the resource
 // record and releases the lease. The run must be answered and quiet.
-func Retire(ctx context.Context, store *s3store.Store, rec *run.Record) error {
-	if rec.Result == nil || !rec.Quiet() {
+func ReleaseLease(ctx context.Context, store *s3store.Store, rec *run.Record) error {
+	if rec.Result == nil || !rec.Stopped() {
 		return errors.New("run " + rec.ID + " is not proven to have ended")
 	}
 	id := rec.Request.ResourceID()
 	// The lock is read before the lease is checked, and removed only if it is still that lock:
 	// so it cannot be the next holder's. A run begins only where there is no lock.
 	var lock *s3store.Lock
-	if rec.Begun && rec.Result.Status == run.Failed {
+	if rec.ApplyStarted && rec.Result.Status == run.Failed {
 		var err error
 		if lock, err = store.Lock(ctx, id); err != nil {
 			return err
@@ -76,7 +76,7 @@ func Retire(ctx context.Context, store *s3store.Store, rec *run.Record) error {
 				return err
 			}
 		}
-		if !res.Retire(rec) {
+		if !res.ReleaseLease(rec) {
 			return s3store.ErrUnchanged
 		}
 		return nil
