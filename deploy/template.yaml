@@ -500,6 +500,10 @@ Resources:
                 Effect: Allow
                 Action: s3:DeleteObject
                 Resource: !Sub ["arn:${AWS::Partition}:s3:::${State}/*.tflock", State: !If [CreateStateStore, !Ref StateStore, !Ref ExistingStateBucket]]
+              - Sid: DropRevisions
+                Effect: Allow
+                Action: s3:DeleteObject
+                Resource: !Sub ["arn:${AWS::Partition}:s3:::${State}/sctf/revisions/*", State: !If [CreateStateStore, !Ref StateStore, !Ref ExistingStateBucket]]
               - Sid: EnterSpokes
                 Effect: Allow
                 Action: sts:AssumeRole

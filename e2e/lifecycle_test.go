@@ -220,7 +220,7 @@ func TestSameRequestTwiceIsOneRun(t *testing.T) {
 	s.Ask(request)
 	runs := s.Settled()
 	wantEqual(t, "runs", len(runs), 1)
-	wantEqual(t, "result", runs[0].Result.Status, run.Success)
+	wantEqual(t, "result", runs[0].Result.Outcome, run.Success)
 	for _, answer := range s.Answers(request) {
 		answer.Succeeded()
 	}

@@ -95,7 +95,7 @@ func TestOperatorCancelsAWaitingRun(t *testing.T) {
 	s.Upload("main.tf", harness.FileProduct)
 	request := s.Request("Create", harness.Vars("dir", "unused"), nil)
 	w.Post(request)
-	harness.Eventually(t, "the run to wait", func() bool { rec := w.Run(harness.RunID(request)); return rec != nil && rec.Waiting() })
+	harness.Eventually(t, "the run to wait", func() bool { rec := w.Run(harness.RunID(request)); return rec != nil && rec.Status == run.Queued })
 
 	harness.WantText(t, operatorOf(t, s).run(0, "cancel"), "FAILED")
 	w.Await(request).Failed("cancelled by")

@@ -262,7 +262,7 @@ func TestFaultHostStartsLeavingWhileARunIsPlaced(t *testing.T) {
 	harness.Check(t, r.Store.MarkLeaving(t.Context(), leaving.ID, s3store.Departure{}))
 	reserving.Clear()
 	r.awaitQueued(create)
-	if r.wantCommands(0); !r.record(create).Waiting() {
+	if r.wantCommands(0); r.record(create).Status != run.Queued {
 		t.Fatal("the run was placed on a host that may already have been let go")
 	}
 

@@ -159,8 +159,8 @@ func TestFaultResponseURLAnswers500(t *testing.T) {
 	refusal := r.Gateway.Inject(gateway.Fault{Match: answerPut, Err: gateway.Internal})
 	create := r.send("Create")
 	r.awaitFault(refusal, 3)
-	if rec := r.record(create); rec.Status() != "SUCCESS" || rec.Delivery != "" {
-		t.Fatalf("after three 500s the run is %s and its delivery %q", rec.Status(), rec.Delivery)
+	if rec := r.record(create); rec.Status != run.Finished || rec.Result.Outcome != run.Success || rec.Delivery != "" {
+		t.Fatalf("after three 500s the run is %s and its delivery %q", rec.Status, rec.Delivery)
 	}
 	refusal.Clear()
 	r.Await(create).Succeeded()
@@ -171,7 +171,7 @@ func TestFaultResponseURLRedirects(t *testing.T) {
 	r := newTrial(t)
 	r.Gateway.Inject(gateway.Fault{Match: answerPut, Err: gateway.Errorf(http.StatusTemporaryRedirect, "TemporaryRedirect", "elsewhere")})
 	remove := r.send("Delete")
-	if rec := r.awaitRecord(remove, "closed", func(rec *run.Record) bool { return !rec.Closed.IsZero() }); rec.Delivery != run.Undeliverable {
+	if rec := r.awaitRecord(remove, "closed", func(rec *run.Record) bool { return rec.Status == run.Closed }); rec.Delivery != run.Undeliverable {
 		t.Errorf("a 307 counts as %q", rec.Delivery)
 	}
 }

@@ -88,7 +88,7 @@ func (r trial) awaitRecord(request cfn.Request, what string, done func(*run.Reco
 // awaitQueued returns once the request's run waits, and the handler has done all it can for it.
 func (r trial) awaitQueued(request cfn.Request) {
 	r.T.Helper()
-	r.awaitRecord(request, "queued", (*run.Record).Waiting)
+	r.awaitRecord(request, "queued", func(rec *run.Record) bool { return rec.Status == run.Queued })
 	r.awaitHandler()
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/sctf/sctf/internal/awsconf"
-	"github.com/sctf/sctf/internal/hub"
 	"github.com/sctf/sctf/internal/launcher"
 	"github.com/sctf/sctf/internal/loglink"
 	"github.com/sctf/sctf/internal/s3store"
@@ -38,15 +37,7 @@ func build(ctx context.Context, log *slog.Logger) (lambda.Handler, error) {
 	}
 	switch role := os.Getenv("SCTF_ROLE"); role {
 	case "hub":
-		config, err := hub.ConfigFromEnv(os.Getenv)
-		if err != nil {
-			return nil, err
-		}
-		h, err := hub.New(cfg, config, log, os.Stdout)
-		if err != nil {
-			return nil, err
-		}
-		return lambda.NewHandler(h.Handle), nil
+		return newHub(cfg, log)
 	case "launcher":
 		l, err := launcher.New(cfg, os.Getenv("HUB_SNS_TOPIC_ARN"), log)
 		if err != nil {

@@ -15,6 +15,11 @@ import (
 
 	"github.com/sctf/sctf/internal/agent"
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/finalize"
+	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/s3store"
+	"github.com/sctf/sctf/internal/source/cloudformation"
+	"github.com/sctf/sctf/internal/steps"
 	"github.com/sctf/sctf/internal/tfrun/supervise"
 )
 
@@ -44,7 +49,7 @@ type runCommand struct {
 }
 
 func (c runCommand) Run(ctx context.Context) error {
-	settings, err := agent.ConfigFromEnv(os.Getenv)
+	settings, err := steps.ConfigFromEnv(os.Getenv)
 	if err != nil {
 		return err
 	}
@@ -52,6 +57,16 @@ func (c runCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	events := slog.New(slog.NewJSONHandler(os.Stderr, nil)).With("run", c.ID)
-	return agent.New(cfg, settings, events, os.Stdout).Run(ctx, c.ID)
+	store, stacks := s3store.New(cfg, settings.Buckets), cloudformation.New(cfg)
+	return agent.New(agent.Options{
+		Instance: settings.Instance, Command: settings.Command, Timing: settings.Timing, LogLinkBase: settings.LogLinkBase,
+		Store:   store,
+		Sources: finalize.Sources{cloudformation.Name: stacks},
+		Events:  slog.New(slog.NewJSONHandler(os.Stderr, nil)).With("run", c.ID),
+		Host: &steps.Host{
+			Config: settings, AWS: cfg, Store: store, Echo: os.Stdout,
+			Sources: map[run.Source]steps.Source{cloudformation.Name: stacks},
+			Labels:  map[string]steps.Labels{cloudformation.TargetKind: cloudformation.Labels},
+		},
+	}).Run(ctx, c.ID)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sctf/sctf/internal/local/cfn"
 	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // Request makes a request for Product as CloudFormation would, and sends nothing. The stack is
@@ -84,8 +85,8 @@ func (w *World) Answers(request cfn.Request) (answers []Answer) {
 
 // RunID returns the id of the run that a request causes.
 func RunID(request cfn.Request) string {
-	stack, _ := run.ParseStack(request.StackID) // A malformed id causes no run, whatever this returns.
-	return run.Request{Stack: stack, LogicalID: request.LogicalResourceID, RequestID: request.RequestID}.RunID()
+	stack, _ := cloudformation.ParseStack(request.StackID) // A malformed id causes no run, whatever this returns.
+	return run.Request{Target: stack.Target(request.LogicalResourceID), RequestID: request.RequestID}.RunID()
 }
 
 // Result is how a stack operation ended.

@@ -63,7 +63,7 @@ func (w *World) NewStack() *Stack {
 	w.T.Cleanup(func() {
 		if w.T.Failed() {
 			for _, record := range s.Runs() {
-				w.T.Logf("%s of %s.%s: %s %+v\n%.6000s", record.Request.Kind, s.Name, record.Request.LogicalID, record.Status(), record.Result, w.Log(record))
+				w.T.Logf("%s of %s.%s: %s %+v\n%.6000s", record.Request.Kind, s.Name, record.Request.Target.Part, record.Status, record.Result, w.Log(record))
 			}
 		}
 	})
@@ -225,7 +225,7 @@ func (s *Stack) Settled() (records []*run.Record) {
 	s.T.Helper()
 	Eventually(s.T, "the runs of "+s.Name+" to close", func() bool {
 		records = s.Runs()
-		return !slices.ContainsFunc(records, func(r *run.Record) bool { return r.Closed.IsZero() })
+		return !slices.ContainsFunc(records, func(r *run.Record) bool { return r.Status != run.Closed })
 	})
 	return records
 }

@@ -2,106 +2,90 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
+	"time"
 
-	"github.com/sctf/sctf/internal/host"
+	"github.com/sctf/sctf/internal/retry"
 	"github.com/sctf/sctf/internal/run"
-	"github.com/sctf/sctf/internal/runlog"
-	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/spoke"
-	"github.com/sctf/sctf/internal/tfconfig"
-	"github.com/sctf/sctf/internal/tfrun"
-	"github.com/sctf/sctf/internal/tfrun/engine"
 )
 
-// job is one run in one slot. Each step fills in a little more of it.
+var errSignalled = errors.New("the agent was told to stop, so its host is probably shutting down")
+
+// job is a run that this agent has claimed.
 type job struct {
 	*Agent
-	runID, resourceID string
-	attempt           int
-	req               run.Request
-	link              string
-	slot              *host.Slot
-	workspace         *tfrun.Workspace
-	keeper            *keeper
-	log               *runlog.Log
-	role              *spoke.Role
-	// alive lasts until the job is over; interrupts do not end it.
-	alive context.Context
-	// lending lasts while Terraform may need credentials; lenders refresh them.
-	lending context.Context
-	lenders sync.WaitGroup
-
-	resource *run.Resource
-	state    s3store.State
-	todo     run.Work
-	// revision is what this run uses; restored says that it came from the store. last is the
-	// revision that last touched the state, if any.
-	revision   run.Revision
-	restored   bool
-	last       *run.Revision
-	source     string
-	root       string
-	module     *tfconfig.Module
-	engine     engine.Engine
-	values     tfconfig.Values
-	secrets    runlog.Redactor
-	modules    string
-	summary    string
-	concealed  []string
-	concealAll bool
-	result     run.Result
-
-	// begun is set once the fence may have been passed; touched once the state may have changed.
-	begun, touched bool
-
-	// forced is a FAILED that went out unrecorded, at the deadline. No other result may follow it.
-	forced    atomic.Pointer[run.Result]
-	answering sync.Mutex
-	delivery  run.Delivery
+	// claimed is the record as the claim stored it.
+	claimed *run.Record
+	req     run.Request
+	slot    Slot
+	writer  *recordWriter
+	tracker *Tracker
+	answer  *answerer
 }
 
-func (a *Agent) newJob(rec *run.Record, tag s3store.ETag, slot *host.Slot) (*job, error) {
-	req := rec.Request
-	j := &job{
-		Agent: a, runID: rec.ID, resourceID: req.ResourceID(), attempt: rec.Attempt, req: req,
-		link: a.store.LogLink(a.LogLinkBase, rec.LogToken), slot: slot, workspace: workspaceOf(slot),
-		keeper: newKeeper(a, rec, tag),
-		role:   spoke.Assume(a.aws, req.Spec.LaunchRole, a.HubAccount, "sctf-"+rec.ID, req.Stack.Region),
-	}
-	if err := os.MkdirAll(j.file(""), 0o700); err != nil {
+// newJob opens the log under the token of the claim, which may be of a later attempt than the
+// record that the agent first read.
+func (a *Agent) newJob(claimed *run.Record, writer *recordWriter, slot Slot) (*job, error) {
+	log, err := slot.OpenLog(func(ctx context.Context, log io.ReadSeeker) error {
+		return a.Store.PutLog(ctx, claimed.LogToken, log)
+	})
+	if err != nil {
 		return nil, err
 	}
-	token := rec.LogToken
-	var err error
-	j.log, err = runlog.Open(j.file("log"), a.echo, func(ctx context.Context, log io.ReadSeeker) error {
-		return a.store.PutLog(ctx, token, log)
-	})
-	return j, err
+	writer.tracker.Log = log
+	return &job{
+		Agent: a, claimed: claimed, req: claimed.Request, slot: slot, writer: writer, tracker: writer.tracker,
+		answer: a.newAnswerer(claimed, writer),
+	}, nil
 }
 
-func workspaceOf(slot *host.Slot) *tfrun.Workspace {
-	return tfrun.Open(filepath.Join(slot.Dir, "work"), slot.UID, slot.GID)
-}
+// runWithHeartbeat does the work of a claimed run under a heartbeat and a deadline, and finalizes
+// it. work gets one context that ends when the run must stop, and one that lasts as long as the job.
+func (j *job) runWithHeartbeat(signalled context.Context, work func(ctx, alive context.Context) (Outcome, error)) error {
+	defer j.tracker.Log.Close()
+	alive, finish := context.WithCancel(context.WithoutCancel(signalled))
+	defer finish()
+	ctx, stop := context.WithCancelCause(alive)
+	defer stop(nil)
+	defer context.AfterFunc(signalled, func() { stop(errSignalled) })()
+	defer time.AfterFunc(time.Until(j.req.InterruptAt()), func() { stop(errors.New(j.req.TimeoutCause())) }).Stop()
+	defer time.AfterFunc(time.Until(j.req.AnswerBy()), func() { j.answer.failLate(alive) }).Stop()
+	go j.writer.heartbeat(alive, stop)
+	go j.writer.watch(alive, stop)
+	go j.tracker.Log.Follow(alive, j.Timing.Heartbeat/5)
 
-// file is a path that only the agent can reach.
-func (j *job) file(name string) string { return filepath.Join(j.slot.Dir, "agent", name) }
-
-// maxWarnings bounds the warnings in the record; the log has them all.
-const maxWarnings = 20
-
-// warn notes something that does not change the answer.
-func (j *job) warn(format string, args ...any) {
-	text := j.log.Clean(fmt.Sprintf(format, args...))
-	j.log.Printf("Warning: %s", text)
-	j.keeper.note(func(p *run.Progress) {
-		if len(p.Warnings) < maxWarnings {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("%.500s", text))
+	outcome, err := work(ctx, alive)
+	if err != nil {
+		step, cause := FailedStep(err), j.tracker.Log.Clean(err.Error())
+		if !j.writer.applyStarted.Load() && WorthMoving(err) {
+			return j.giveUp(alive, fmt.Errorf("%s failed: %s", step, cause))
 		}
-	})
+		outcome.Result = run.Failure(step, cause)
+	}
+	return j.finalize(alive, outcome)
+}
+
+// giveUp leaves a run that has changed nothing to the hub, which moves it when the command ends.
+func (j *job) giveUp(alive context.Context, cause error) error {
+	j.tracker.Log.Printf("%v", cause)
+	j.flushLog(alive)
+	return errors.Join(cause, j.slot.Release())
+}
+
+// persist repeats a call to S3 until it works, cannot work, or ctx ends.
+func (a *Agent) persist(ctx context.Context, try func() error) error {
+	return retry.Do(ctx, a.Timing.Retry, func(err error) bool {
+		_, interrupted := errors.AsType[run.Interrupted](err)
+		return interrupted || errors.Is(err, run.ErrLost)
+	}, try)
+}
+
+func (j *job) flushLog(alive context.Context) {
+	ctx, cancel := context.WithTimeout(alive, j.Timing.Silence)
+	defer cancel()
+	if err := j.tracker.Log.Flush(ctx); err != nil {
+		j.tracker.Warn("the log was not uploaded: %v", err)
+	}
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/sctf/sctf/internal/local/sts"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/spoke"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/testenv"
 )
 
@@ -137,17 +137,17 @@ func describeSeededHub(c *gateway.Call) (any, error) {
 
 // handler stands in for the hub's function and its agents.
 func (h *seededHub) handler(c *gateway.Call) (any, error) {
-	var event struct{ Detail spoke.StatusQuery }
+	var event struct{ Detail cloudformation.StatusQuery }
 	if err := errors.Join(c.Authorize(iampolicy.Access{Action: "lambda:InvokeFunction", Resource: c.ARN("function:handler")}), json.Unmarshal(c.Body, &event)); err != nil {
 		return nil, gateway.Denied
 	}
 	switch stack := event.Detail.StackID; {
 	case strings.Contains(stack, "/norole/") && !strings.HasSuffix(event.Detail.LaunchRole, "Spare"):
-		return spoke.Status{Problem: "cannot assume launch role"}, nil
+		return cloudformation.Status{Problem: "cannot assume launch role"}, nil
 	case strings.Contains(stack, "/gone/") || strings.Contains(stack, "/norole/") || strings.Contains(stack, "/legacy/"):
-		return spoke.Status{Status: "DELETE_COMPLETE", Gone: true}, nil
+		return cloudformation.Status{Status: "DELETE_COMPLETE", Gone: true}, nil
 	case stack != "":
-		return spoke.Status{Status: "CREATE_COMPLETE"}, nil
+		return cloudformation.Status{Status: "CREATE_COMPLETE"}, nil
 	}
 	index, err := h.store.Index(c.Context())
 	for id := range index.Active {
@@ -160,7 +160,7 @@ func (h *seededHub) handler(c *gateway.Call) (any, error) {
 			err = errors.Join(err, h.finish(id, "", run.Failure("destroy", "access denied")))
 		case request.Kind == run.KindCleanup:
 			spec, _ := json.Marshal(request.Spec)
-			err = errors.Join(err, h.finish(id, "the agent got "+string(spec)+"\n", run.Result{Status: run.Success}))
+			err = errors.Join(err, h.finish(id, "the agent got "+string(spec)+"\n", run.Result{Outcome: run.Success}))
 		}
 	}
 	return struct{}{}, err
@@ -171,9 +171,8 @@ func (h *seededHub) finish(id, log string, result run.Result) error {
 	ctx := context.Background()
 	_, err := h.store.UpdateRun(ctx, id, func(rec *run.Record) error {
 		rec.Finish(result, time.Now())
-		rec.Close(time.Now())
-		if log == "" {
-			return nil
+		if err := rec.Close(run.Delivered, time.Now()); err != nil || log == "" {
+			return err
 		}
 		return h.store.PutLog(ctx, rec.LogToken, strings.NewReader(log))
 	})
@@ -184,7 +183,7 @@ func (h *seededHub) finish(id, log string, result run.Result) error {
 func (h *seededHub) finishWhenFollowed() error {
 	for end := time.Now().Add(time.Minute); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 		if len(h.gateway.Calls(gateway.Match{Action: "s3:GetObject", Resource: "*/logs/*"})) >= 2 {
-			return h.finish(busyRun, "log of \x1b"+busyRun[:8]+"\nand its end", run.Result{Status: run.Success})
+			return h.finish(busyRun, "log of \x1b"+busyRun[:8]+"\nand its end", run.Result{Outcome: run.Success})
 		}
 	}
 	return errors.New("nobody followed the log")

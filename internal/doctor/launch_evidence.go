@@ -15,7 +15,7 @@ import (
 
 	"github.com/sctf/sctf/internal/awsconf"
 	"github.com/sctf/sctf/internal/ops"
-	"github.com/sctf/sctf/internal/spoke"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // overtime is how long CloudFormation gets, beyond ServiceTimeout, to end an operation.
@@ -142,7 +142,7 @@ func (l *Launch) tryLauncher(ctx context.Context) error {
 
 // tryHandler asks the handler about no stack. That the caller may not ask says nothing about it.
 func (l *Launch) tryHandler(ctx context.Context) error {
-	denied, err := invoke(ctx, l.Exam.Config, l.Exam.Outputs["HandlerFunction"], `{"source":"sctf.operator","detail-type":"`+spoke.StatusDetailType+`"}`)
+	denied, err := invoke(ctx, l.Exam.Config, l.Exam.Outputs["HandlerFunction"], `{"source":"sctf.operator","detail-type":"`+cloudformation.StatusDetailType+`"}`)
 	if denied {
 		return nil
 	}

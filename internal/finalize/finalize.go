@@ -1,78 +1,139 @@
-// Package finalize winds up a run in the store: it finds out what the run left behind, releases its
-// lease and closes its record. Hub, agent and operators share it, and every step can be repeated.
+// Package finalize ends a run: it stores the one result, sends the answer, releases the lease and
+// closes the record. Hub, agent and operators all do these through it, and each can be repeated.
 package finalize
 
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
 )
 
-// FindUntracked compares a run's journal with the newest state that the bucket holds.
-func FindUntracked(ctx context.Context, store *s3store.Store, rec *run.Record) (run.Exit, error) {
-	id := rec.Request.ResourceID()
-	state, err := store.State(ctx, id)
+// Store is the part of a hub's buckets that ending a run needs.
+type Store interface {
+	UpdateRun(ctx context.Context, id string, change func(*run.Record) error) (*run.Record, error)
+	UpdateResource(ctx context.Context, id string, change func(*run.Resource) error) (*run.Resource, error)
+	State(ctx context.Context, resourceID string) (s3store.State, error)
+	Rescued(ctx context.Context, resourceID string) (s3store.State, error)
+	Lock(ctx context.Context, resourceID string) (*s3store.Lock, error)
+	Unlock(ctx context.Context, resourceID string, lock *s3store.Lock) error
+	DropRevisions(ctx context.Context, resourceID, runID string) error
+	Free(ctx context.Context, slot run.Slot) error
+	Deactivate(ctx context.Context, runID string, readOnly bool) error
+	LogLink(linkBase, token string) string
+}
+
+// Finalizer ends the runs of one hub.
+type Finalizer struct {
+	Store       Store
+	Sources     Sources
+	LogLinkBase string
+}
+
+// LogLink returns the link to a run's log, or "" where no agent has written one.
+func (f *Finalizer) LogLink(rec *run.Record) string {
+	if !rec.HasAgent() {
+		return ""
+	}
+	return f.Store.LogLink(f.LogLinkBase, rec.LogToken)
+}
+
+// FindUntracked compares a journal with the newest state that the bucket holds.
+func (f *Finalizer) FindUntracked(ctx context.Context, resourceID string, journal []run.Entry) (run.Exit, error) {
+	state, err := f.Store.State(ctx, resourceID)
 	if err != nil {
 		return run.Exit{}, err
 	}
-	rescued, err := store.Rescued(ctx, id)
+	rescued, err := f.Store.Rescued(ctx, resourceID)
 	if err != nil {
 		return run.Exit{}, err
 	}
 	// A rescued state that was cut short is kept for people to read, and counts for nothing.
-	end := run.Exit{HasState: state.Exists, Rescued: rescued.Exists && rescued.Problem == ""}
-	if end.Rescued {
+	exit := run.Exit{HasState: state.Exists, Rescued: rescued.Exists && rescued.Problem == ""}
+	if exit.Rescued {
 		state = rescued
 	}
 	ids := make(map[string][]string)
 	for _, r := range state.Content.Resources {
 		ids[r.Address] = append(ids[r.Address], r.ID)
 	}
-	end.Untracked = run.Untracked(rec.Journal, ids)
-	return end, nil
+	exit.Untracked = run.Untracked(journal, ids)
+	return exit, nil
 }
 
-// MarkLost stores that a run's Terraform has ended without a word from its agent, and FAILED with the
-// cause unless the run has a result. The caller must have proof. It returns the stored record.
-func MarkLost(ctx context.Context, store *s3store.Store, runID string, failure run.Result) (*run.Record, error) {
-	return store.UpdateRun(ctx, runID, func(rec *run.Record) error {
-		if rec.Stopped() && rec.Result != nil {
-			return s3store.ErrUnchanged
-		}
+// Update applies a change to one run's record, stores it on the writer's own condition, and returns
+// what was stored.
+type Update func(ctx context.Context, change func(*run.Record) error) (*run.Record, error)
+
+// StoreResult gives a run its result, unless it has one. exit is nil unless the caller knows that
+// the run's Terraform has ended. No result is stored in any other way.
+func (f *Finalizer) StoreResult(ctx context.Context, update Update, result run.Result, exit *run.Exit) (*run.Record, error) {
+	return update(ctx, func(rec *run.Record) error {
 		if rec.ApplyStarted && rec.Exit == nil {
-			end, err := FindUntracked(ctx, store, rec)
-			if err != nil {
-				return err
-			}
-			rec.Exit, failure.Untracked = &end, end.Untracked
+			rec.Exit = exit
 		}
-		rec.Finish(failure, time.Now())
+		result.Log = f.LogLink(rec)
+		rec.Finish(f.Sources.withHandle(rec.Request, result), time.Now())
 		return nil
 	})
 }
 
-// ReleaseLease removes Terraform's lock if the run left one, takes the run's outcome into the resource
-// record and releases the lease. The run must be answered and quiet.
-func ReleaseLease(ctx context.Context, store *s3store.Store, rec *run.Record) error {
+// ErrApplyStarted reports that a run which was thought harmless has since passed the fence.
+var ErrApplyStarted = errors.New("the run has just started to apply")
+
+// MarkLost fails a run whose agent will say no more, and returns the stored record. If the record
+// given has passed the fence, the caller must have proof that its Terraform has ended.
+func (f *Finalizer) MarkLost(ctx context.Context, lost *run.Record, cause string) (*run.Record, error) {
+	failure := run.Failure("", cause)
+	var exit *run.Exit
+	if lost.ApplyStarted && lost.Exit == nil {
+		found, err := f.FindUntracked(ctx, lost.Request.Target.ID, lost.Journal)
+		if err != nil {
+			return nil, err
+		}
+		exit, failure.Untracked = &found, found.Untracked
+	}
+	update := func(ctx context.Context, change func(*run.Record) error) (*run.Record, error) {
+		return f.Store.UpdateRun(ctx, lost.ID, func(rec *run.Record) error {
+			switch {
+			case rec.Result != nil && rec.Stopped():
+				return s3store.ErrUnchanged
+			case rec.ApplyStarted != lost.ApplyStarted:
+				return ErrApplyStarted
+			case !slices.Equal(rec.Journal, lost.Journal):
+				return s3store.ErrConflict // The agent's last write landed late.
+			}
+			return change(rec)
+		})
+	}
+	return f.StoreResult(ctx, update, failure, exit)
+}
+
+// ReleaseLease removes Terraform's lock if the run left one, takes the run's outcome into the
+// resource record and releases the lease. The run must have finished and stopped.
+func (f *Finalizer) ReleaseLease(ctx context.Context, rec *run.Record) error {
 	if rec.Result == nil || !rec.Stopped() {
 		return errors.New("run " + rec.ID + " is not proven to have ended")
 	}
-	id := rec.Request.ResourceID()
+	if rec.Request.IsReadOnly() {
+		return nil
+	}
+	id := rec.Request.Target.ID
 	// The lock is read before the lease is checked, and removed only if it is still that lock:
-	// so it cannot be the next holder's. A run begins only where there is no lock.
+	// so it cannot be the next holder's.
 	var lock *s3store.Lock
-	if rec.ApplyStarted && rec.Result.Status == run.Failed {
+	if rec.ApplyStarted && rec.Result.Outcome == run.Failed {
 		var err error
-		if lock, err = store.Lock(ctx, id); err != nil {
+		if lock, err = f.Store.Lock(ctx, id); err != nil {
 			return err
 		}
 	}
-	_, err := store.UpdateResource(ctx, id, func(res *run.Resource) error {
-		if lock != nil && res.LeasedTo(rec.ID) {
-			if err := store.Unlock(ctx, id, lock); err != nil {
+	_, err := f.Store.UpdateResource(ctx, id, func(res *run.Resource) error {
+		if lock != nil && res.LeasedTo(rec.ID) && rec.OwnsLock(lock.Who) {
+			if err := f.Store.Unlock(ctx, id, lock); err != nil {
 				return err
 			}
 		}
@@ -87,24 +148,29 @@ func ReleaseLease(ctx context.Context, store *s3store.Store, rec *run.Record) er
 	return err
 }
 
-// Close frees a retired run's slot, closes its record with the given delivery and takes it out
-// of the index.
-func Close(ctx context.Context, store *s3store.Store, rec *run.Record, delivery run.Delivery) error {
+// Close follows ReleaseLease. It frees the run's slot, drops the revisions of a resource that has
+// ended, closes the record with the given delivery and takes it out of the index.
+func (f *Finalizer) Close(ctx context.Context, rec *run.Record, delivery run.Delivery) error {
+	req := rec.Request
 	if rec.Placement != nil {
-		if err := store.Free(ctx, rec.Placement.Slot); err != nil {
+		if err := f.Store.Free(ctx, rec.Placement.Slot); err != nil {
 			return err
 		}
 	}
-	_, err := store.UpdateRun(ctx, rec.ID, func(rec *run.Record) error {
-		if !rec.Closed.IsZero() {
+	if req.Destroys() && !req.IsReadOnly() && rec.Result.Outcome == run.Success {
+		// Revisions hold variables, so the run stays open for another try; but not for ever.
+		if err := f.Store.DropRevisions(ctx, req.Target.ID, rec.ID); err != nil && time.Now().Before(req.Deadline) {
+			return err
+		}
+	}
+	_, err := f.Store.UpdateRun(ctx, rec.ID, func(rec *run.Record) error {
+		if rec.Status == run.Closed {
 			return s3store.ErrUnchanged
 		}
-		rec.Delivery = delivery
-		rec.Close(time.Now())
-		return nil
+		return rec.Close(delivery, time.Now())
 	})
 	if err != nil {
 		return err
 	}
-	return store.Deactivate(ctx, rec.ID)
+	return f.Store.Deactivate(ctx, rec.ID, req.IsReadOnly())
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // maxMoves bounds one look at a run. The next reconcile goes on from there.
@@ -21,7 +20,7 @@ const maxMoves = 12
 func (p *pass) advance(ctx context.Context, item *openRun) (ready bool, err error) {
 	more := true
 	for moves := 0; more && moves < maxMoves; moves++ {
-		d := run.Decide(item.Record, p.facts(ctx, item), p.Timing)
+		d := run.Decide(item.Record, p.facts(ctx, item), p.timing)
 		ready = d.Action == run.Dispatch
 		more, err = p.act(ctx, item, d)
 		if errors.Is(err, s3store.ErrConflict) {
@@ -31,9 +30,9 @@ func (p *pass) advance(ctx context.Context, item *openRun) (ready bool, err erro
 			return false, fmt.Errorf("run %s: %w", item.ID, err)
 		}
 	}
-	if item.Waiting() != item.queued {
-		item.queued = item.Waiting()
-		if item.queued {
+	if queued := item.Status == run.Queued; queued != item.queued {
+		item.queued = queued
+		if queued {
 			return ready, p.store.Enqueue(ctx, s3store.QueueKeyOf(item.Record))
 		}
 		return ready, p.store.Dequeue(ctx, s3store.QueueKeyOf(item.Record))
@@ -73,34 +72,34 @@ func (p *pass) act(ctx context.Context, item *openRun, d run.Decision) (more boo
 	case run.Deliver:
 		return p.deliver(ctx, item)
 	case run.Release:
-		if err := finalize.ReleaseLease(ctx, p.store, item.Record); err != nil {
+		if err := p.finalizer.ReleaseLease(ctx, item.Record); err != nil {
 			return false, err
 		}
-		return false, finalize.Close(ctx, p.store, item.Record, item.Delivery)
+		return false, p.finalizer.Close(ctx, item.Record, item.Delivery)
 	}
-	if !item.Closed.IsZero() {
-		return false, p.store.Deactivate(ctx, item.ID)
+	if item.Status == run.Closed {
+		return false, p.store.Deactivate(ctx, item.ID, item.Request.IsReadOnly())
 	}
 	return false, nil
 }
 
 func (p *pass) save(ctx context.Context, item *openRun) (err error) {
-	item.tag, err = p.store.SwapRun(ctx, item.Record, item.tag)
+	item.etag, err = p.store.SwapRun(ctx, item.Record, item.etag)
 	return err
 }
 
 func (p *pass) reload(ctx context.Context, item *openRun) error {
-	rec, tag, err := p.store.Run(ctx, item.ID)
+	rec, etag, err := p.store.Run(ctx, item.ID)
 	if err == nil {
-		item.Record, item.tag, item.author = rec, tag, false
+		item.Record, item.etag, item.author = rec, etag, false
 	}
 	return err
 }
 
-// enter makes the run its resource's latest, and then stops the run that was.
+// enter makes a normal run its resource's latest, and then stops the run that was.
 func (p *pass) enter(ctx context.Context, item *openRun) error {
-	id := item.Request.ResourceID()
-	res, tag, err := p.store.Resource(ctx, id)
+	id := item.Request.Target.ID
+	res, etag, err := p.store.Resource(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -114,9 +113,9 @@ func (p *pass) enter(ctx context.Context, item *openRun) error {
 	if res != nil && res.Latest.Outcome == "" {
 		overtaken = res.Latest.Run
 	}
-	next, result := run.Register(item.Record, res, state.StateFacts)
+	next, result := run.Register(item.Record, p.priorCreate(item.Request), res, state.StateFacts)
 	if next != nil {
-		if _, err := p.store.SwapResource(ctx, next, tag); err != nil {
+		if _, err := p.store.SwapResource(ctx, next, etag); err != nil {
 			return err
 		}
 		if overtaken != "" {
@@ -125,9 +124,11 @@ func (p *pass) enter(ctx context.Context, item *openRun) error {
 			item.resource = next
 		}
 	}
-	item.Registered = true
 	if result != nil {
 		return p.answer(ctx, item, run.Decision{Result: *result})
+	}
+	if err := item.Enqueue(); err != nil {
+		return err
 	}
 	return p.save(ctx, item)
 }
@@ -136,7 +137,7 @@ func (p *pass) enter(ctx context.Context, item *openRun) error {
 func (p *pass) nudge(ctx context.Context, id string) {
 	other, err := p.load(ctx, id)
 	if err == nil {
-		other.queued = other.Waiting()
+		other.queued = other.Status == run.Queued
 		_, err = p.advance(ctx, other)
 	}
 	if err != nil {
@@ -144,30 +145,27 @@ func (p *pass) nudge(ctx context.Context, id string) {
 	}
 }
 
-func (p *pass) logLink(item *openRun) string {
-	if item.Placement == nil || item.Placement.Agent == "" {
-		return ""
-	}
-	return p.store.LogLink(p.LogLinkBase, item.LogToken)
-}
-
 func (p *pass) answer(ctx context.Context, item *openRun, d run.Decision) error {
 	result := d.Result
-	result.Log = p.logLink(item)
 	if item.ApplyStarted {
-		end, err := finalize.FindUntracked(ctx, p.store, item.Record)
+		exit, err := p.finalizer.FindUntracked(ctx, item.Request.Target.ID, item.Journal)
 		if err != nil {
 			p.log.Warn("state could not be compared with the journal", "run", item.ID, "cause", err)
-			end.Untracked = item.Journal
+			exit.Untracked = item.Journal
 		}
-		result.Untracked = end.Untracked
+		result.Untracked = exit.Untracked
 	}
-	item.Finish(result, time.Now())
-	if err := p.save(ctx, item); err != nil {
+	asDecided := func(ctx context.Context, change func(*run.Record) error) (*run.Record, error) {
+		if err := change(item.Record); err != nil {
+			return nil, err
+		}
+		return item.Record, p.save(ctx, item)
+	}
+	if _, err := p.finalizer.StoreResult(ctx, asDecided, result, nil); err != nil {
 		return err
 	}
 	item.author = true
-	p.log.Info("run answered by the hub", "run", item.ID, "status", result.Status, "cause", result.Headline())
+	p.log.Info("run answered by the hub", "run", item.ID, "status", result.Outcome, "cause", result.Headline())
 	p.countLost(d)
 	return nil
 }
@@ -204,9 +202,7 @@ func (p *pass) recover(ctx context.Context, item *openRun) error {
 }
 
 func (p *pass) markLost(ctx context.Context, item *openRun, d run.Decision) error {
-	failure := run.Failure("", d.Cause)
-	failure.Log = p.logLink(item)
-	if _, err := finalize.MarkLost(ctx, p.store, item.ID, failure); err != nil {
+	if _, err := p.finalizer.MarkLost(ctx, item.Record, d.Cause); err != nil {
 		return err
 	}
 	p.log.Warn("run lost with its host", "run", item.ID, "cause", d.Cause)
@@ -219,12 +215,11 @@ func (p *pass) deliver(ctx context.Context, item *openRun) (more bool, err error
 	// The next request follows the answer at once and should find the lease free. Release does
 	// this again, so a failure here holds nothing back.
 	if item.Stopped() {
-		if err := finalize.ReleaseLease(ctx, p.store, item.Record); err != nil {
+		if err := p.finalizer.ReleaseLease(ctx, item.Record); err != nil {
 			log.Warn("lease not released yet", "cause", err)
 		}
 	}
-	failure := p.responder.Send(ctx, item.Request, *item.Result)
-	delivery := cloudformation.Outcome(item.Request, failure, time.Now())
+	delivery, failure := p.finalizer.Sources.Send(ctx, item.Request, *item.Result, finalize.Once)
 	if failure != nil {
 		log.Warn("answer not delivered", "cause", failure, "final", delivery != "")
 	}

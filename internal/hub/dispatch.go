@@ -66,14 +66,15 @@ func (v vacancies) roomiest(hosts []string) string {
 func (p *pass) round(ctx context.Context, idx s3store.Index) (again bool, err error) {
 	free := vacanciesOf(idx)
 	if len(idx.Queue) == 0 || len(free) == 0 {
-		return false, nil
+		return p.preempt(ctx, idx, idx.Queue)
 	}
 	if err := p.lookAtHosts(ctx, idx); err != nil {
 		return false, err
 	}
-	for _, key := range idx.Queue {
-		if free.roomiest(p.online.Online) == "" {
-			break
+	for i, key := range idx.Queue {
+		if free.roomiest(p.ready) == "" {
+			freed, failure := p.preempt(ctx, idx, idx.Queue[i:])
+			return again || freed, errors.Join(err, failure)
 		}
 		returned, failure := p.offer(ctx, key, free)
 		if errors.Is(failure, errThrottled) {
@@ -88,7 +89,7 @@ func (p *pass) round(ctx context.Context, idx s3store.Index) (again bool, err er
 // offer gives a slot to the key's run if it is ready. It reports whether a slot was given back.
 func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) (returned bool, err error) {
 	item, err := p.load(ctx, key.Run())
-	if errors.Is(err, s3store.ErrNotFound) || err == nil && !item.Waiting() {
+	if errors.Is(err, s3store.ErrNotFound) || err == nil && item.Status != run.Queued {
 		return false, p.store.Dequeue(ctx, key)
 	} else if err != nil {
 		return false, err
@@ -97,7 +98,7 @@ func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) 
 	if ready, err := p.advance(ctx, item); !ready || err != nil {
 		return false, err
 	}
-	eligible := item.Eligible(p.online.Online)
+	eligible := item.Eligible(p.hostsFor(item.Request).Online)
 	for host := free.roomiest(eligible); host != ""; host = free.roomiest(eligible) {
 		slot := run.Slot{Instance: host, Number: free[host][0]}
 		free[host] = free[host][1:]
@@ -118,7 +119,9 @@ func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) 
 
 // start places a run in its reserved slot and sends the command.
 func (p *pass) start(ctx context.Context, item *openRun, slot run.Slot) (returned bool, err error) {
-	item.Place(slot, time.Now())
+	if err := item.Place(slot, s3store.NewLogToken(), time.Now()); err != nil {
+		return false, err
+	}
 	if err := p.save(ctx, item); errors.Is(err, s3store.ErrConflict) {
 		return true, p.store.Free(ctx, slot)
 	} else if err != nil {
@@ -126,14 +129,14 @@ func (p *pass) start(ctx context.Context, item *openRun, slot run.Slot) (returne
 	}
 	key := s3store.QueueKeyOf(item.Record)
 	if err := p.store.Dequeue(ctx, key); err != nil {
-		p.log.Warn("ticket not removed", "run", item.ID, "cause", err)
+		p.log.Warn("queue entry not removed", "run", item.ID, "cause", err)
 	}
 
 	command, failure := p.fleet.Send(ctx, slot.Instance, item.ID)
 	passing := failure != nil && spoke.Transient(failure)
 	rec, err := p.store.UpdateRun(ctx, item.ID, func(rec *run.Record) error {
 		switch {
-		case rec.Attempt != item.Attempt || rec.Placement == nil || rec.Placement.Agent != "" || rec.Result != nil:
+		case rec.Attempt != item.Attempt || rec.Status != run.Placed:
 			return s3store.ErrUnchanged
 		case failure == nil:
 			rec.Placement.Command = command
@@ -149,7 +152,7 @@ func (p *pass) start(ctx context.Context, item *openRun, slot run.Slot) (returne
 		return false, err
 	}
 	p.log.Warn("command not sent", "run", item.ID, "cause", failure)
-	if err != nil || !rec.Waiting() {
+	if err != nil || rec.Status != run.Queued {
 		return false, err
 	}
 	err = errors.Join(p.store.Free(ctx, slot), p.store.Enqueue(ctx, key))

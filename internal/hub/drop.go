@@ -15,12 +15,12 @@ var dropMetrics = map[s3store.DropKind]string{
 	s3store.UnknownResponseURL: "UnknownResponseUrls",
 }
 
-// drop reports an event that gets neither a run nor an answer: to the log, to its alarm, and to
+// Drop reports an event that gets neither a run nor an answer: to the log, to its alarm, and to
 // `sctf doctor`. The first two do not depend on S3.
-func (h *Hub) drop(ctx context.Context, kind s3store.DropKind, stack string, cause error) {
-	h.log.Warn("message dropped", "kind", kind, "stack", stack, "cause", cause)
-	h.emit(metric{dropMetrics[kind], "Count", 1})
-	note := s3store.Drop{Time: time.Now().UTC(), Kind: kind, Stack: stack, Cause: fmt.Sprintf("%.1000s", cause)}
+func (h *Hub) Drop(ctx context.Context, kind s3store.DropKind, owner string, cause error) {
+	h.log.Warn("message dropped", "kind", kind, "owner", owner, "cause", cause)
+	h.emit(Metric{dropMetrics[kind], "Count", 1})
+	note := s3store.Drop{Time: time.Now().UTC(), Kind: kind, Stack: owner, Cause: fmt.Sprintf("%.1000s", cause)}
 	if err := h.store.AddDrop(ctx, note); err != nil {
 		h.log.Warn("drop not stored", "cause", err)
 	}

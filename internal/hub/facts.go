@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/sctf/sctf/internal/run"
@@ -13,8 +12,8 @@ import (
 // openRun is a record with the version at which it was read.
 type openRun struct {
 	*run.Record
-	tag s3store.ETag
-	// queued is set where the run is known to have its key.
+	etag s3store.ETag
+	// queued is set where the run is known to be in the index's queue.
 	queued bool
 	// author is set once this pass has stored the run's result.
 	author bool
@@ -23,55 +22,69 @@ type openRun struct {
 }
 
 func (h *Hub) load(ctx context.Context, id string) (*openRun, error) {
-	rec, tag, err := h.store.Run(ctx, id)
-	return &openRun{Record: rec, tag: tag}, err
+	rec, etag, err := h.store.Run(ctx, id)
+	return &openRun{Record: rec, etag: etag}, err
 }
 
 // pass is the handling of one event. It looks the hosts up at most once.
 type pass struct {
 	*Hub
-	// hosts and online are nil until lookAtHosts has succeeded.
-	hosts  map[string]run.HostState
-	online *run.Fleet
+	// hosts is nil until lookAtHosts has succeeded. ready is those of them that may be given runs.
+	hosts map[string]run.HostState
+	ready []string
+	index s3store.Index
 
-	mu   sync.Mutex
-	gone map[string]bool
+	// gone holds what EC2 said of hosts that are not running. Whoever asks takes the map out meanwhile.
+	gone chan map[string]bool
 }
 
-func (h *Hub) newPass() *pass { return &pass{Hub: h, gone: map[string]bool{}} }
+func (h *Hub) newPass() *pass {
+	p := &pass{Hub: h, gone: make(chan map[string]bool, 1)}
+	p.gone <- map[string]bool{}
+	return p
+}
 
-// lookAtHosts finds the hosts that may be given runs: running, online, ready and not leaving.
+// lookAtHosts finds the hosts that may be given runs: running, online, registered and not leaving.
 func (p *pass) lookAtHosts(ctx context.Context, idx s3store.Index) (err error) {
 	if p.hosts == nil {
 		if p.hosts, err = p.fleet.Hosts(ctx); err != nil {
 			return err
 		}
 	}
-	p.online = &run.Fleet{Tag: p.fleet.Tag()}
+	p.index, p.ready = idx, nil
 	for id, state := range p.hosts {
 		if state == run.HostOnline && idx.Hosts[id] > 0 && !idx.Leaving[id] {
-			p.online.Online = append(p.online.Online, id)
+			p.ready = append(p.ready, id)
 		}
 	}
-	slices.Sort(p.online.Online)
+	slices.Sort(p.ready)
 	return nil
+}
+
+// hostsFor returns the ready hosts whose agents can read a request's records, or nil where the
+// hosts were not looked up.
+func (p *pass) hostsFor(req run.Request) *run.Hosts {
+	if p.hosts == nil {
+		return nil
+	}
+	needed := s3store.FormatsOf(req)
+	able := slices.DeleteFunc(slices.Clone(p.ready), func(id string) bool { return !p.index.Reads(id, needed) })
+	return &run.Hosts{Online: able, Outdated: len(p.ready) - len(able), Tag: p.fleet.Tag()}
 }
 
 func (p *pass) hostState(ctx context.Context, id string) run.HostState {
 	if state, running := p.hosts[id]; running || p.hosts == nil {
 		return state
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	gone, asked := p.gone[id]
-	if !asked {
+	known := <-p.gone
+	defer func() { p.gone <- known }()
+	if _, asked := known[id]; !asked {
 		var err error
-		if gone, err = p.fleet.Gone(ctx, id); err != nil {
+		if known[id], err = p.fleet.Gone(ctx, id); err != nil {
 			p.log.Warn("host could not be looked up", "host", id, "cause", err)
 		}
-		p.gone[id] = gone
 	}
-	if gone {
+	if known[id] {
 		return run.HostGone
 	}
 	return run.HostUnknown
@@ -80,7 +93,10 @@ func (p *pass) hostState(ctx context.Context, id string) run.HostState {
 // facts gathers what a decision about the run can depend on. A look-up that fails leaves its
 // fact unknown, so that one service's outage does not hold up an answer that is due.
 func (p *pass) facts(ctx context.Context, item *openRun) run.Facts {
-	f := run.Facts{Fleet: p.online, Author: item.author, Resource: item.resource}
+	f := run.Facts{Author: item.author, Resource: item.resource}
+	if item.Status == run.Queued {
+		f.Hosts = p.hostsFor(item.Request)
+	}
 	item.resource = nil
 	note := func(err error) {
 		if err != nil {
@@ -88,17 +104,17 @@ func (p *pass) facts(ctx context.Context, item *openRun) run.Facts {
 		}
 	}
 	var err error
-	if item.Registered && item.Result == nil && f.Resource == nil {
-		f.Resource, _, err = p.store.Resource(ctx, item.Request.ResourceID())
+	if item.Status != run.Received && item.Result == nil && f.Resource == nil {
+		f.Resource, _, err = p.store.Resource(ctx, item.Request.Target.ID)
 		note(err)
 	}
-	if item.Waiting() && f.Resource != nil && run.MayHaveNothing(item.Request, f.Resource) {
-		state, err := p.store.State(ctx, f.Resource.ID)
+	if item.Status == run.Queued && f.Resource != nil && run.MayHaveNothing(item.Request, f.Resource) {
+		state, err := p.store.State(ctx, f.Resource.Target.ID)
 		if note(err); err == nil {
 			f.State = &state.StateFacts
 		}
 	}
-	if at := item.Placement; at != nil && item.Closed.IsZero() {
+	if at := item.Placement; at != nil && item.Status != run.Closed {
 		f.Host = p.hostState(ctx, at.Slot.Instance)
 		if at.Command != "" {
 			f.Command, f.CommandExit, err = p.fleet.Status(ctx, at.Slot.Instance, at.Command)

@@ -1,5 +1,6 @@
 // Package hub admits requests, places their runs on hosts, and reconciles: it looks at each open
-// run and does what package run decides. It keeps nothing between events and never waits for one.
+// run and does what package run decides. It knows no source, keeps nothing between events and never
+// waits for one.
 package hub
 
 import (
@@ -7,91 +8,52 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"strconv"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
-
+	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/source/cloudformation"
-	"github.com/sctf/sctf/internal/spoke"
-	"github.com/sctf/sctf/internal/ssmcmd"
-	"github.com/sctf/sctf/internal/trust"
 )
 
-// Config describes one hub.
-type Config struct {
-	Name             string
-	TopicARN         string
-	Buckets          s3store.Buckets
-	TagKey, TagValue string
-	Document         string
-	RequireProof     bool
-	LogLinkBase      string
-	Timing           run.Timing
-}
-
-// ConfigFromEnv reads the function's environment, as the hub's template sets it.
-func ConfigFromEnv(getenv func(string) string) (Config, error) {
-	var problems []error
-	need := func(name string) string {
-		if getenv(name) == "" {
-			problems = append(problems, fmt.Errorf("%s is not set", name))
-		}
-		return getenv(name)
-	}
-	c := Config{
-		Name: need("SCTF_HUB_NAME"), TopicARN: need("SCTF_TOPIC_ARN"), Document: need("SCTF_DOCUMENT"),
-		TagKey: need("TERRAFORM_SERVER_TAG_KEY"), TagValue: need("TERRAFORM_SERVER_TAG_VALUE"),
-		Buckets: s3store.Buckets{
-			State: need("SCTF_STATE_BUCKET"), Runs: need("TERRAFORM_SSM_COMMAND_BUCKET"),
-			Output: need("COMMAND_OUTPUT_S3_BUCKET"), Config: need("WHITELISTED_TERRAFORM_ARTIFACT_BUCKET"),
-		},
-		LogLinkBase: getenv("SCTF_LOG_LINK_BASE"),
-	}
-	var err error
-	if c.RequireProof, err = strconv.ParseBool(getenv("SCTF_REQUIRE_PROOF")); err != nil {
-		problems = append(problems, errors.New("SCTF_REQUIRE_PROOF must be true or false"))
-	}
-	c.Timing, err = run.ParseTiming(getenv("SCTF_TIMING"))
-	return c, errors.Join(append(problems, err)...)
+// Options are what a hub works with.
+type Options struct {
+	Store       Store
+	Fleet       Fleet
+	Sources     map[run.Source]Source
+	Metrics     Metrics
+	Log         *slog.Logger
+	Timing      run.Timing
+	LogLinkBase string
 }
 
 // Hub handles the events of one hub.
 type Hub struct {
-	Config
-	aws       aws.Config
-	account   string
-	store     *s3store.Store
-	fleet     *ssmcmd.Fleet
-	verifier  *trust.SNSVerifier
-	responder *cloudformation.Responder
+	store     Store
+	fleet     Fleet
+	sources   map[run.Source]Source
+	finalizer *finalize.Finalizer
+	metrics   Metrics
 	log       *slog.Logger
-	metrics   io.Writer
+	timing    run.Timing
 }
 
-// New returns a hub. Metrics are written as lines in CloudWatch's embedded metric format.
-func New(cfg aws.Config, c Config, log *slog.Logger, metrics io.Writer) (*Hub, error) {
-	topic, err := arn.Parse(c.TopicARN)
-	if err != nil {
-		return nil, fmt.Errorf("the hub's topic %q: %w", c.TopicARN, err)
+// New returns a hub.
+func New(o Options) *Hub {
+	finalizer := &finalize.Finalizer{Store: o.Store, Sources: finalize.Sources{}, LogLinkBase: o.LogLinkBase}
+	for name, source := range o.Sources {
+		finalizer.Sources[name] = source
 	}
-	endpoint := aws.ToString(cfg.BaseEndpoint)
-	return &Hub{
-		Config: c, aws: cfg, account: topic.AccountID, log: log, metrics: metrics,
-		store:     s3store.New(cfg, c.Buckets),
-		fleet:     ssmcmd.New(cfg, c.TagKey, c.TagValue, c.Document),
-		verifier:  trust.NewSNSVerifier(c.TopicARN, endpoint),
-		responder: cloudformation.NewResponder(endpoint),
-	}, nil
+	return &Hub{store: o.Store, fleet: o.Fleet, sources: o.Sources, finalizer: finalizer, metrics: o.Metrics, log: o.Log, timing: o.Timing}
 }
 
-// Handle takes one Lambda event. An error asks Lambda to try again. Only an operator's question
-// about a stack has a reply.
-func (h *Hub) Handle(ctx context.Context, event json.RawMessage) (*spoke.Status, error) {
+// Receiver is a source's way in. It returns run.ErrUnknownEvent for an event that is not its own.
+type Receiver interface {
+	Receive(ctx context.Context, event json.RawMessage) (reply json.RawMessage, err error)
+}
+
+// Handle takes one Lambda event: the hub's own, or else that of the first receiver that knows it.
+// An error asks Lambda to try again.
+func (h *Hub) Handle(ctx context.Context, event json.RawMessage, receivers ...Receiver) (json.RawMessage, error) {
 	var ev struct {
 		DetailType string `json:"detail-type"`
 		Detail     struct {
@@ -101,34 +63,31 @@ func (h *Hub) Handle(ctx context.Context, event json.RawMessage) (*spoke.Status,
 			EC2InstanceID        string `json:"EC2InstanceId"`
 			AutoScalingGroupName string
 			LifecycleHookName    string
-
-			spoke.StatusQuery
 		}
 	}
 	if err := json.Unmarshal(event, &ev); err != nil {
-		h.drop(ctx, s3store.UnknownEvent, "", err)
+		h.Drop(ctx, s3store.UnknownEvent, "", err)
 		return nil, nil
 	}
 	switch d := ev.Detail; ev.DetailType {
 	case "Scheduled Event":
 		return nil, h.Reconcile(ctx)
 	case "EC2 Command Invocation Status-change Notification":
-		return nil, h.commandEnded(ctx, d.Instance, d.Command)
+		return nil, h.CommandEnded(ctx, d.Instance, d.Command)
 	case "EC2 Instance-terminate Lifecycle Action":
-		return nil, h.hostLeaving(ctx, d.EC2InstanceID, s3store.Departure{Group: d.AutoScalingGroupName, Hook: d.LifecycleHookName})
-	case spoke.StatusDetailType:
-		return new(d.Answer(ctx, h.aws, h.account)), nil
+		return nil, h.HostLeaving(ctx, d.EC2InstanceID, s3store.Departure{Group: d.AutoScalingGroupName, Hook: d.LifecycleHookName})
 	}
-	notifications, err := trust.Notifications(event)
-	if err != nil {
-		if ev.DetailType != "" {
-			err = fmt.Errorf("the hub has no use for an event of type %.200q", ev.DetailType)
+	unknown := run.ErrUnknownEvent
+	for _, receiver := range receivers {
+		reply, err := receiver.Receive(ctx, event)
+		if !errors.Is(err, run.ErrUnknownEvent) {
+			return reply, err
 		}
-		h.drop(ctx, s3store.UnknownEvent, "", err)
-		return nil, nil
+		unknown = err
 	}
-	for _, n := range notifications {
-		err = errors.Join(err, h.admit(ctx, n))
+	if ev.DetailType != "" {
+		unknown = fmt.Errorf("the hub has no use for an event of type %.200q", ev.DetailType)
 	}
-	return nil, err
+	h.Drop(ctx, s3store.UnknownEvent, "", unknown)
+	return nil, nil
 }

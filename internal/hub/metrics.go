@@ -2,46 +2,63 @@ package hub
 
 import (
 	"encoding/json"
+	"io"
 	"time"
 
 	"github.com/sctf/sctf/internal/run"
 )
 
-type metric struct {
+// Metric is one value for the alarms.
+type Metric struct {
 	Name, Unit string
-	value      float64
+	Value      float64 `json:"-"`
+}
+
+// Metrics takes values that belong to one moment.
+type Metrics interface {
+	Put(metrics ...Metric) error
+}
+
+// EmbeddedMetrics writes lines in CloudWatch's embedded metric format.
+type EmbeddedMetrics struct {
+	Hub string
+	Out io.Writer
+}
+
+// Put writes one line, whose keys are the metrics' names.
+func (e EmbeddedMetrics) Put(metrics ...Metric) error {
+	type directive struct {
+		Namespace  string
+		Dimensions [][]string
+		Metrics    []Metric
+	}
+	line := map[string]any{"Hub": e.Hub, "_aws": struct {
+		Timestamp         int64
+		CloudWatchMetrics []directive
+	}{time.Now().UnixMilli(), []directive{{"sctf", [][]string{{"Hub"}}, metrics}}}}
+	for _, m := range metrics {
+		line[m.Name] = m.Value
+	}
+	return json.NewEncoder(e.Out).Encode(line)
 }
 
 // report writes what the alarms watch. HostsOnline is left out where the hosts could not be listed.
 func (p *pass) report(open int, oldest time.Duration) {
-	metrics := []metric{{"OpenRuns", "Count", float64(open)}, {"OldestWaitingSeconds", "Seconds", oldest.Seconds()}, {"RunsLost", "Count", 0}}
-	if p.online != nil {
-		metrics = append(metrics, metric{"HostsOnline", "Count", float64(len(p.online.Online))})
+	metrics := []Metric{{"OpenRuns", "Count", float64(open)}, {"OldestWaitingSeconds", "Seconds", oldest.Seconds()}, {"RunsLost", "Count", 0}}
+	if p.hosts != nil {
+		metrics = append(metrics, Metric{"HostsOnline", "Count", float64(len(p.ready))})
 	}
 	p.emit(metrics...)
 }
 
 func (h *Hub) countLost(d run.Decision) {
 	if d.Lost {
-		h.emit(metric{"RunsLost", "Count", 1})
+		h.emit(Metric{"RunsLost", "Count", 1})
 	}
 }
 
-// emit writes one line in CloudWatch's embedded metric format, whose keys are the metrics' names.
-func (h *Hub) emit(metrics ...metric) {
-	type directive struct {
-		Namespace  string
-		Dimensions [][]string
-		Metrics    []metric
-	}
-	line := map[string]any{"Hub": h.Name, "_aws": struct {
-		Timestamp         int64
-		CloudWatchMetrics []directive
-	}{time.Now().UnixMilli(), []directive{{"sctf", [][]string{{"Hub"}}, metrics}}}}
-	for _, m := range metrics {
-		line[m.Name] = m.value
-	}
-	if err := json.NewEncoder(h.metrics).Encode(line); err != nil {
+func (h *Hub) emit(metrics ...Metric) {
+	if err := h.metrics.Put(metrics...); err != nil {
 		h.log.Warn("metrics not written", "cause", err)
 	}
 }

@@ -36,13 +36,13 @@ func (h *Hub) Reconcile(ctx context.Context) error {
 	placed := map[run.Slot]bool{}
 	var g errgroup.Group
 	g.SetLimit(parallelRuns)
-	for id, entered := range idx.Active {
+	for _, id := range slices.Sorted(maps.Keys(idx.Active)) {
 		g.Go(func() error {
-			item, err := p.visit(ctx, id, entered, queued[id])
+			item, err := p.visit(ctx, idx, id, queued[id])
 			mu.Lock()
 			defer mu.Unlock()
 			problems = append(problems, err)
-			if item != nil && item.Waiting() {
+			if item != nil && item.Status == run.Queued {
 				oldest = max(oldest, time.Since(item.Received))
 			} else if item != nil && item.Placement != nil {
 				placed[run.Slot{Instance: item.Placement.Slot.Instance, Number: item.Placement.Slot.Number}] = true
@@ -70,13 +70,13 @@ func (h *Hub) Reconcile(ctx context.Context) error {
 }
 
 // visit advances one open run. An entry without a record is from a handler that died in between.
-func (p *pass) visit(ctx context.Context, id string, entered time.Time, queued bool) (*openRun, error) {
+func (p *pass) visit(ctx context.Context, idx s3store.Index, id string, queued bool) (*openRun, error) {
 	item, err := p.load(ctx, id)
 	if errors.Is(err, s3store.ErrNotFound) {
-		if time.Since(entered) < p.Timing.NoHost {
+		if time.Since(idx.Active[id]) < p.timing.NoHost {
 			return nil, nil
 		}
-		return nil, p.store.Deactivate(ctx, id)
+		return nil, p.store.Deactivate(ctx, id, idx.ReadOnly[id])
 	} else if err != nil {
 		return nil, err
 	}
@@ -97,17 +97,17 @@ func (p *pass) occupant(ctx context.Context, slot run.Slot) (*openRun, error) {
 	switch {
 	case err != nil && !errors.Is(err, s3store.ErrNotFound):
 		return nil, err
-	case err == nil && item.Closed.IsZero() && item.Placement != nil && item.Placement.Slot == slot:
+	case err == nil && item.Status != run.Closed && item.Placement != nil && item.Placement.Slot == slot:
 		return item, nil
-	case time.Since(held.At) < p.Timing.Start:
+	case time.Since(held.At) < p.timing.Start:
 		return nil, nil
 	}
 	return nil, p.store.Free(ctx, slot)
 }
 
-// commandEnded looks at the runs of one host, since the event does not say which run it is about,
+// CommandEnded looks at the runs of one host, since the event does not say which run it is about,
 // and fills the slot that has come free.
-func (h *Hub) commandEnded(ctx context.Context, host, command string) error {
+func (h *Hub) CommandEnded(ctx context.Context, host, command string) error {
 	idx, err := h.store.PlacementIndex(ctx)
 	if err != nil {
 		return err
@@ -130,47 +130,6 @@ func (h *Hub) commandEnded(ctx context.Context, host, command string) error {
 	}
 	if idx.Leaving[host] {
 		err = errors.Join(err, h.drain(ctx, host))
-	}
-	return err
-}
-
-// hostLeaving keeps new runs off a host that Auto Scaling wants to end.
-func (h *Hub) hostLeaving(ctx context.Context, host string, d s3store.Departure) error {
-	if err := h.store.MarkLeaving(ctx, host, d); err != nil {
-		return err
-	}
-	h.log.Info("host is leaving", "host", host)
-	return h.drain(ctx, host)
-}
-
-// drain lets a leaving host go once it has no runs, and holds it back until then.
-func (h *Hub) drain(ctx context.Context, host string) error {
-	d, err := h.store.Departure(ctx, host)
-	if errors.Is(err, s3store.ErrNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	idx, err := h.store.PlacementIndex(ctx)
-	if err != nil {
-		return err
-	}
-	if len(idx.Taken[host]) > 0 {
-		return h.fleet.ExtendLifecycleAction(ctx, host, d.Group, d.Hook)
-	}
-	return h.fleet.CompleteLifecycleAction(ctx, host, d.Group, d.Hook)
-}
-
-// tendHosts drains the leaving hosts and forgets those that have ended.
-func (p *pass) tendHosts(ctx context.Context, idx s3store.Index) (err error) {
-	known := slices.AppendSeq(slices.Collect(maps.Keys(idx.Hosts)), maps.Keys(idx.Leaving))
-	slices.Sort(known)
-	for _, host := range slices.Compact(known) {
-		if p.hostState(ctx, host) == run.HostGone {
-			err = errors.Join(err, p.store.ForgetHost(ctx, host))
-		} else if idx.Leaving[host] {
-			err = errors.Join(err, p.drain(ctx, host))
-		}
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
 	"github.com/sctf/sctf/internal/awsconf"
+	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/trust"
@@ -28,11 +29,11 @@ const (
 
 // Launcher forwards requests to one hub.
 type Launcher struct {
-	cfg       aws.Config
-	topic     string
-	sns       *sns.Client
-	responder *cloudformation.Responder
-	log       *slog.Logger
+	cfg     aws.Config
+	topic   string
+	sns     *sns.Client
+	sources finalize.Sources
+	log     *slog.Logger
 }
 
 // New returns a launcher for the hub's topic, which may be in another region.
@@ -42,7 +43,7 @@ func New(cfg aws.Config, topicARN string, log *slog.Logger) (*Launcher, error) {
 		return nil, fmt.Errorf("the hub's topic %q: %w", topicARN, err)
 	}
 	client := sns.NewFromConfig(cfg, func(o *sns.Options) { o.Region, o.RetryMaxAttempts = topic.Region, 4 })
-	return &Launcher{cfg: cfg, topic: topicARN, sns: client, responder: cloudformation.NewResponder(aws.ToString(cfg.BaseEndpoint)), log: log}, nil
+	return &Launcher{cfg: cfg, topic: topicARN, sns: client, sources: finalize.Sources{cloudformation.Name: cloudformation.New(cfg)}, log: log}, nil
 }
 
 // Forward publishes an event, unchanged, as sent from the given account.
@@ -53,7 +54,7 @@ func (l *Launcher) Forward(ctx context.Context, account string, event []byte) er
 		l.log.Warn("event not understood", "cause", err)
 		return l.publish(ctx, account, string(event))
 	}
-	log := l.log.With("run", req.RunID(), "stack", req.Stack.ID, "type", req.Kind)
+	log := l.log.With("run", req.RunID(), "stack", req.Target.Owner, "type", req.Kind)
 	if err = l.publish(ctx, account, string(event)); err == nil {
 		log.Info("request forwarded")
 		return nil
@@ -64,13 +65,14 @@ func (l *Launcher) Forward(ctx context.Context, account string, event []byte) er
 	}
 	log.Error("request failed", "cause", cause)
 	// From here on the hub cannot be told, so an error, which Lambda counts, is all that shows a loss.
-	if !cloudformation.RealRegion(req.Stack.Region, l.cfg.Region) {
+	if !cloudformation.RealRegion(req.Target.Region, l.cfg.Region) {
 		return errors.New(cause)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	return l.responder.Deliver(ctx, req, run.Unsure(req, "launch", cause), 250*time.Millisecond)
+	_, err = l.sources.Send(ctx, req, run.Unsure(req, "launch", cause), 250*time.Millisecond)
+	return err
 }
 
 func (l *Launcher) publish(ctx context.Context, account, message string) error {

@@ -171,5 +171,5 @@ func (a *AWS) logicalID(runID string) string {
 	if err != nil {
 		return runID
 	}
-	return record.Request.LogicalID
+	return record.Request.Target.Part
 }

@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sctf/sctf/internal/hub"
 	"github.com/sctf/sctf/internal/run"
-	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/spoke"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // cleanupTime is how long a cleanup may take: what CloudFormation allows a Delete.
@@ -67,17 +67,17 @@ func (h *Hub) Leftovers(ctx context.Context, t Target, opts CleanupOptions) ([]L
 }
 
 func (h *Hub) cleanupRequest(ctx context.Context, r Resource, record *run.Resource, opts CleanupOptions) (run.Request, error) {
-	stack, err := run.ParseStack(r.StackID)
+	stack, err := cloudformation.ParseStack(r.StackID)
 	if err != nil {
 		return run.Request{}, errNeedsStackID(r.Subject)
 	}
 	role := cmp.Or(opts.LaunchRole, r.launchRole, defaultLaunchRole(r.StackID))
-	switch status := h.stackStatus(ctx, spoke.StatusQuery{StackID: r.StackID, LaunchRole: role}); {
+	switch status := h.stackStatus(ctx, cloudformation.StatusQuery{StackID: r.StackID, LaunchRole: role}); {
 	case status.Problem != "":
 		return run.Request{}, fmt.Errorf("cannot tell whether the stack of %s is gone: %s. --launch-role names another role", r.Subject, status.Problem)
 	case !status.Gone:
 		return run.Request{}, fmt.Errorf("the stack of %s still exists (%s): cleanup is only for what a deleted stack left behind", r.Subject, status.Status)
-	case r.Lease != nil || record.Latest.Run != "" && record.Latest.Outcome == "":
+	case record.Busy():
 		return run.Request{}, fmt.Errorf("a run of %s is not over yet: see `sctf runs`, `sctf cancel` and `sctf unlock`", r.Subject)
 	case record.LastAppliedRevision == "" && opts.ArtifactURL == "":
 		return run.Request{}, fmt.Errorf("this hub never applied %s and has no copy of its configuration: give --artifact-url, and --var for each variable", r.Subject)
@@ -86,7 +86,9 @@ func (h *Hub) cleanupRequest(ctx context.Context, r Resource, record *run.Resour
 			return run.Request{}, err
 		}
 	}
-	request := run.Request{Kind: run.KindCleanup, Stack: stack, LogicalID: r.LogicalID, RequestID: "cleanup-" + rand.Text(), Time: record.Latest.Time,
+	// With the deadline named as for a Delete, the record fits format 1, which a hub of any release reads.
+	request := run.Request{Source: run.Operator, Kind: run.KindCleanup, Target: stack.Target(r.LogicalID), RequestID: "cleanup-" + rand.Text(),
+		Time: record.Latest.Time, DeadlineName: cloudformation.DeadlineName,
 		Spec: run.Spec{LaunchRole: role, ArtifactURL: opts.ArtifactURL, Variables: map[string]json.RawMessage{}}}
 	for name, value := range opts.Variables {
 		if request.Spec.Variables[name], err = json.Marshal(value); err != nil {
@@ -110,12 +112,11 @@ func (h *Hub) Cleanup(ctx context.Context, l Leftover) (string, error) {
 	if request.Spec.DryRunID != "" {
 		note = "plan only"
 	}
-	rec := run.New(request, s3store.NewLogToken(), now)
-	if _, err := h.record(ctx, "cleanup", l.Subject, rec.ID, note); err != nil {
+	if _, err := h.record(ctx, "cleanup", l.Subject, request.RunID(), note); err != nil {
 		return "", err
 	}
-	// The id is new, so a conflict is with this very write, retried.
-	if _, err := h.store.CreateRun(ctx, rec); err != nil && !errors.Is(err, s3store.ErrConflict) {
+	rec, _, err := hub.Admit(ctx, h.store, request)
+	if err != nil {
 		return "", err
 	}
 	h.reconcile(ctx)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // Forgetting is what Forget did to one resource.
@@ -83,11 +84,11 @@ func chooseToForget(t Target, entries []entry, undo bool) ([]entry, error) {
 
 func (h *Hub) setForgotten(ctx context.Context, e entry, forgotten bool) error {
 	if e.record == nil {
-		stack, err := run.ParseStack(e.StackID)
+		stack, err := cloudformation.ParseStack(e.StackID)
 		if err != nil {
 			return err
 		}
-		_, err = h.store.SwapResource(ctx, &run.Resource{Version: run.FormatVersion, ID: e.ResourceID, Stack: stack, LogicalID: e.LogicalID,
+		_, err = h.store.SwapResource(ctx, &run.Resource{Target: stack.Target(e.LogicalID),
 			Latest:     run.Latest{Outcome: run.Success},
 			Generation: run.Generation{Adopted: true, HasState: true, Established: true, Forgotten: forgotten}}, "")
 		return err

@@ -10,14 +10,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"github.com/sctf/sctf/internal/awsconf"
-	"github.com/sctf/sctf/internal/spoke"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // event has the envelope of EventBridge, by which the handler tells its events apart.
 type event struct {
-	Source     string            `json:"source"`
-	DetailType string            `json:"detail-type"`
-	Detail     spoke.StatusQuery `json:"detail,omitzero"`
+	Source     string                     `json:"source"`
+	DetailType string                     `json:"detail-type"`
+	Detail     cloudformation.StatusQuery `json:"detail,omitzero"`
 }
 
 func (h *Hub) invoke(ctx context.Context, kind types.InvocationType, e event) ([]byte, error) {
@@ -42,14 +42,14 @@ func (h *Hub) reconcile(ctx context.Context) {
 	}
 }
 
-func (h *Hub) stackStatus(ctx context.Context, query spoke.StatusQuery) spoke.Status {
-	answer, err := h.invoke(ctx, types.InvocationTypeRequestResponse, event{Source: "sctf.operator", DetailType: spoke.StatusDetailType, Detail: query})
+func (h *Hub) stackStatus(ctx context.Context, query cloudformation.StatusQuery) cloudformation.Status {
+	answer, err := h.invoke(ctx, types.InvocationTypeRequestResponse, event{Source: "sctf.operator", DetailType: cloudformation.StatusDetailType, Detail: query})
 	if err != nil {
-		return spoke.Status{Problem: err.Error()}
+		return cloudformation.Status{Problem: err.Error()}
 	}
-	var status spoke.Status
-	if json.Unmarshal(answer, &status) != nil || status == (spoke.Status{}) {
-		return spoke.Status{Problem: "the hub's handler did not answer the question: update the hub and sctf to one release"}
+	var status cloudformation.Status
+	if json.Unmarshal(answer, &status) != nil || status == (cloudformation.Status{}) {
+		return cloudformation.Status{Problem: "the hub's handler did not answer the question: update the hub and sctf to one release"}
 	}
 	return status
 }

@@ -68,7 +68,7 @@ func mostTelling(records []*run.Record) *run.Record {
 		return records[i]
 	}
 	for i, failure := range records {
-		if failure.Result.Status == run.Failed && !slices.ContainsFunc(records[:i], func(later *run.Record) bool { return movesOn(later, failure) }) {
+		if failure.Result.Outcome == run.Failed && !slices.ContainsFunc(records[:i], func(later *run.Record) bool { return movesOn(later, failure) }) {
 			return failure
 		}
 	}
@@ -78,15 +78,15 @@ func mostTelling(records []*run.Record) *run.Record {
 // movesOn reports whether a later run belongs to another operation than the failure and its rollback.
 func movesOn(later, failure *run.Record) bool {
 	switch request := later.Request; {
-	case request.Stack != failure.Request.Stack:
+	case request.Target.Owner != failure.Request.Target.Owner:
 		return true
 	case request.Rollback:
 		return false
 	case request.Kind == run.KindDelete:
 		// A rollback deletes what was being created, the failed resource or its siblings.
-		return request.LogicalID == failure.Request.LogicalID && failure.Request.Kind != run.KindCreate
+		return request.Target.Part == failure.Request.Target.Part && failure.Request.Kind != run.KindCreate
 	}
-	return later.Received.After(failure.Result.At) || later.Request.LogicalID == failure.Request.LogicalID
+	return later.Received.After(failure.Result.At) || later.Request.Target.Part == failure.Request.Target.Part
 }
 
 // Log copies a run's log to w and returns the run as it then stands. With follow it goes on until the run is over.
@@ -103,7 +103,7 @@ func (h *Hub) Log(ctx context.Context, runID string, follow bool, w io.Writer) (
 			// Each host starts the log anew.
 			attempt, offset = rec.Attempt, 0
 		}
-		if !follow || rec.Placement != nil && rec.Placement.Agent != "" || over(rec) {
+		if !follow || rec.HasAgent() || over(rec) {
 			copied, err := h.copyLog(ctx, rec.LogToken, offset, w)
 			if offset += copied; err != nil {
 				return Run{}, err
@@ -120,7 +120,7 @@ func (h *Hub) Log(ctx context.Context, runID string, follow bool, w io.Writer) (
 
 // over reports whether a run will add nothing to its log.
 func over(rec *run.Record) bool {
-	return !rec.Closed.IsZero() || rec.Result != nil && rec.Placement == nil
+	return rec.Status == run.Closed || rec.Result != nil && rec.Placement == nil
 }
 
 func (h *Hub) copyLog(ctx context.Context, token string, offset int64, w io.Writer) (int64, error) {

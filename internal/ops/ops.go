@@ -9,7 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/s3store"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/ssmcmd"
 )
 
@@ -31,15 +33,20 @@ type Settings struct {
 
 // Hub is one hub, seen with an operator's credentials.
 type Hub struct {
-	settings Settings
-	cfg      aws.Config
-	store    *s3store.Store
-	fleet    *ssmcmd.Fleet
+	settings  Settings
+	cfg       aws.Config
+	store     *s3store.Store
+	fleet     *ssmcmd.Fleet
+	finalizer *finalize.Finalizer
 }
 
 // New returns a hub without calling AWS.
 func New(cfg aws.Config, s Settings) *Hub {
-	return &Hub{settings: s, cfg: cfg, store: s3store.New(cfg, s.Buckets), fleet: ssmcmd.New(cfg, s.ServerTagKey, s.ServerTagValue, "")}
+	store := s3store.New(cfg, s.Buckets)
+	return &Hub{
+		settings: s, cfg: cfg, store: store, fleet: ssmcmd.New(cfg, s.ServerTagKey, s.ServerTagValue, ""),
+		finalizer: &finalize.Finalizer{Store: store, Sources: finalize.Sources{cloudformation.Name: cloudformation.New(cfg)}, LogLinkBase: s.LogLinkBase},
+	}
 }
 
 // mapAll applies fn to a few items at a time, and keeps their order.

@@ -17,12 +17,12 @@ func history(text string) (newestFirst []*run.Record, want *run.Record) {
 		if !strings.Contains(item, "beside") {
 			at = at.Add(time.Minute)
 		}
-		rec := &run.Record{ID: item, Received: at, Request: run.Request{LogicalID: words[0], Kind: run.Kind(words[1])}}
+		rec := &run.Record{ID: item, Received: at, Request: run.Request{Target: run.Target{Part: words[0]}, Kind: run.Kind(words[1])}}
 		if words[1] == "Rollback" {
 			rec.Request.Kind, rec.Request.Rollback = run.KindUpdate, true
 		}
 		if words[2] != "RUNNING" {
-			rec.Result = &run.Result{Status: run.Status(words[2]), At: at.Add(time.Second)}
+			rec.Result = &run.Result{Outcome: run.Outcome(words[2]), At: at.Add(time.Second)}
 		}
 		if strings.HasSuffix(item, "*") {
 			want = rec

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/spoke"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // Mark is something about a resource that an operator should know.
@@ -90,16 +90,15 @@ func (h *Hub) inspect(ctx context.Context, e entry) (Resource, error) {
 	if r.StackID == "" {
 		r.placeByTag(state)
 	}
-	busy := r.Lease != nil || record.Latest.Run != "" && record.Latest.Outcome == ""
 	r.mark(record.Adopted, Adopted, "")
 	r.mark(e.record == nil, Unseen, "")
 	r.mark(state.TooOld, TooOld, state.Problem)
 	r.mark(state.Problem != "" && !state.TooOld, Unreadable, state.Problem)
-	r.mark(record.HasState && !state.Exists, StateMissing, state.Location+" is missing: restore it from the bucket's earlier versions")
+	r.mark(record.LostState(state.StateFacts), StateMissing, state.Location+" is missing: restore it from the bucket's earlier versions")
 	r.mark(record.Rescued, Rescued, "")
 	r.mark(lock != nil && r.Lease == nil, Locked, "")
 	r.mark(record.Forgotten, Forgotten, "")
-	r.mark(!r.live && !busy && !record.Established && lock == nil && len(r.Untracked) == 0, Empty, "")
+	r.mark(!r.live && !record.Busy() && !record.Established && lock == nil && len(r.Untracked) == 0, Empty, "")
 	return r, nil
 }
 
@@ -116,8 +115,8 @@ func (r *Resource) mark(applies bool, mark Mark, problem string) {
 // placeByTag finds the stack of a resource without a record: a refresh copies 2018's tags into the state.
 func (r *Resource) placeByTag(state s3store.State) {
 	for _, object := range state.Content.Resources {
-		if stack, err := run.ParseStack(object.Tags["CfnStackId"]); err == nil && subjectOf(stack, r.LogicalID).ResourceID == r.ResourceID {
-			r.Subject = subjectOf(stack, r.LogicalID)
+		if stack, err := cloudformation.ParseStack(object.Tags["CfnStackId"]); err == nil && subjectOf(stack.Target(r.LogicalID)).ResourceID == r.ResourceID {
+			r.Subject = subjectOf(stack.Target(r.LogicalID))
 			return
 		}
 	}
@@ -126,14 +125,14 @@ func (r *Resource) placeByTag(state s3store.State) {
 // markGoneStacks asks the hub once about each stack that has anything in a state.
 func (h *Hub) markGoneStacks(ctx context.Context, resources []Resource) error {
 	position := map[string]int{}
-	var queries []spoke.StatusQuery
+	var queries []cloudformation.StatusQuery
 	for _, r := range resources {
-		if _, asked := position[r.StackID]; !asked && r.live && r.StackID != "" {
+		if _, asked := position[r.StackID]; !asked && r.live && isStack(r.StackID) {
 			position[r.StackID] = len(queries)
-			queries = append(queries, spoke.StatusQuery{StackID: r.StackID, LaunchRole: cmp.Or(r.launchRole, defaultLaunchRole(r.StackID))})
+			queries = append(queries, cloudformation.StatusQuery{StackID: r.StackID, LaunchRole: cmp.Or(r.launchRole, defaultLaunchRole(r.StackID))})
 		}
 	}
-	statuses, err := mapAll(ctx, queries, func(ctx context.Context, q spoke.StatusQuery) (spoke.Status, error) {
+	statuses, err := mapAll(ctx, queries, func(ctx context.Context, q cloudformation.StatusQuery) (cloudformation.Status, error) {
 		return h.stackStatus(ctx, q), ctx.Err()
 	})
 	for i := range resources {
@@ -145,6 +144,11 @@ func (h *Hub) markGoneStacks(ctx context.Context, resources []Resource) error {
 		}
 	}
 	return err
+}
+
+func isStack(owner string) bool {
+	_, err := cloudformation.ParseStack(owner)
+	return err == nil
 }
 
 // defaultLaunchRole is the role that a spoke comes with. Any launch role of the account can look a stack up.

@@ -126,7 +126,7 @@ func (h *Hub) load(ctx context.Context, t Target, ids []string) ([]*run.Record, 
 }
 
 func subjectOfRun(rec *run.Record) Subject {
-	return subjectOf(rec.Request.Stack, rec.Request.LogicalID)
+	return subjectOf(rec.Request.Target)
 }
 
 func subjectsOfRuns(records []*run.Record) []Subject {
@@ -137,10 +137,12 @@ func subjectsOfRuns(records []*run.Record) []Subject {
 	return subjects
 }
 
+const undelivered = "CloudFormation did not get this answer"
+
 func (h *Hub) describe(rec *run.Record) Run {
 	request, progress := rec.Request, rec.Progress
 	r := Run{
-		ID: rec.ID, Subject: subjectOfRun(rec), Action: string(request.Kind), Status: rec.Status(), Received: rec.Received.UTC(),
+		ID: rec.ID, Subject: subjectOfRun(rec), Action: string(request.Kind), Status: statusWord(rec), Received: rec.Received.UTC(),
 		DryRun: request.Spec.DryRunID != "" && request.Kind != run.KindDelete && !request.Rollback,
 		Engine: progress.Engine, EngineVersion: progress.EngineVersion, Providers: map[string]string{},
 		Changes: (*Changes)(progress.Changes), Steps: []Step{}, Warnings: append([]string{}, progress.Warnings...), Untracked: untracked(nil),
@@ -156,7 +158,7 @@ func (h *Hub) describe(rec *run.Record) Run {
 		r.Warnings = append(r.Warnings, "moved away from "+failed.Instance+": "+failed.Cause)
 	}
 	if rec.Delivery == run.Undeliverable {
-		r.Warnings = append(r.Warnings, "CloudFormation did not get this answer")
+		r.Warnings = append(r.Warnings, undelivered)
 	}
 	end := time.Now()
 	if rec.Result != nil {
@@ -170,12 +172,25 @@ func (h *Hub) describe(rec *run.Record) Run {
 	start := end
 	if p := rec.Placement; p != nil {
 		r.Host = p.Slot.Instance
-		if p.Agent != "" {
-			start, r.Log = p.Claimed, h.store.LogLink(h.settings.LogLinkBase, rec.LogToken)
+		if rec.HasAgent() {
+			start, r.Log = p.Claimed, h.finalizer.LogLink(rec)
 		}
 	}
 	r.WaitSeconds, r.RunSeconds = seconds(start.Sub(rec.Received)), seconds(end.Sub(start))
 	return r
+}
+
+// statusWord is a run's status for operators: WAITING, STARTING, RUNNING, SUCCESS or FAILED.
+func statusWord(rec *run.Record) string {
+	switch rec.Status {
+	case run.Received, run.Queued:
+		return "WAITING"
+	case run.Placed:
+		return "STARTING"
+	case run.Preparing, run.Applying:
+		return "RUNNING"
+	}
+	return string(rec.Result.Outcome)
 }
 
 // seconds is never negative, although its ends come from different clocks.

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/source/cloudformation"
 )
 
 // Target is what an operator named. An empty field matches everything.
@@ -38,9 +40,8 @@ func (s Subject) String() string {
 	return fmt.Sprintf("%s/%s (%s, %s)", s.Stack, s.LogicalID, s.Account, s.Region)
 }
 
-func subjectOf(stack run.Stack, logicalID string) Subject {
-	return Subject{ResourceID: run.Request{Stack: stack, LogicalID: logicalID}.ResourceID(),
-		Stack: stack.Name, StackID: stack.ID, Account: stack.Account, Region: stack.Region, LogicalID: logicalID}
+func subjectOf(t run.Target) Subject {
+	return Subject{ResourceID: t.ID, Stack: t.Name, StackID: t.Owner, Account: t.Account, Region: t.Region, LogicalID: t.Part}
 }
 
 // A logical id has no hyphen, so a resource id can be taken apart from its end.
@@ -51,7 +52,7 @@ func (t Target) name() (string, error) {
 	if !strings.HasPrefix(t.Stack, "arn:") {
 		return t.Stack, nil
 	}
-	stack, err := run.ParseStack(t.Stack)
+	stack, err := cloudformation.ParseStack(t.Stack)
 	return stack.Name, err
 }
 
@@ -100,7 +101,7 @@ func (h *Hub) entries(ctx context.Context, t Target) ([]entry, error) {
 		if record == nil {
 			return entry{Subject: t.unrecorded(id)}, err
 		}
-		return entry{subjectOf(record.Stack, record.LogicalID), record}, err
+		return entry{subjectOf(record.Target), record}, err
 	})
 	all = slices.DeleteFunc(all, func(e entry) bool { return e.Stack == "" || !t.matches(e.Subject) })
 	slices.SortStableFunc(all, func(a, b entry) int {
@@ -115,8 +116,8 @@ func (t Target) unrecorded(id string) Subject {
 	if parts == nil {
 		return Subject{}
 	}
-	if stack, err := run.ParseStack(t.Stack); err == nil && subjectOf(stack, parts[2]).ResourceID == id {
-		return subjectOf(stack, parts[2])
+	if stack, err := cloudformation.ParseStack(t.Stack); err == nil && subjectOf(stack.Target(parts[2])).ResourceID == id {
+		return subjectOf(stack.Target(parts[2]))
 	}
 	return Subject{ResourceID: id, Stack: parts[1], LogicalID: parts[2]}
 }
@@ -172,5 +173,8 @@ func newestStack(all []entry) []entry {
 	if newest == nil {
 		return all
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return !strings.HasSuffix(e.ResourceID, "-"+newest.Stack.UUID) })
+	// State without a record shows its stack only by the end of its id.
+	return slices.DeleteFunc(slices.Clone(all), func(e entry) bool {
+		return e.StackID != newest.Target.Owner && !strings.HasSuffix(e.ResourceID, "-"+path.Base(newest.Target.Owner))
+	})
 }

@@ -113,7 +113,7 @@ func (h *Hub) judge(ctx context.Context, rec *run.Record, host string) (Liveness
 	if rec != nil && rec.Result != nil && rec.Stopped() {
 		return Dead, "the run is over"
 	}
-	if rec != nil && rec.Result == nil && (rec.Placement == nil || rec.Placement.Agent == "") {
+	if rec != nil && rec.Result == nil && !rec.HasAgent() {
 		return Alive, "the run was moved, and is waiting for a host"
 	}
 	gone, err := h.fleet.Gone(ctx, host)
@@ -153,28 +153,13 @@ func (h *Hub) judge(ctx context.Context, rec *run.Record, host string) (Liveness
 // endRun fails the holder unless it has a result, and releases its lease and lock. The hub then
 // delivers the answer and frees the slot.
 func (h *Hub) endRun(ctx context.Context, judged *run.Record, cause string) error {
-	failure := run.Failure("", cause)
-	if judged.Placement != nil && judged.Placement.Agent != "" {
-		failure.Log = h.store.LogLink(h.settings.LogLinkBase, judged.LogToken)
-	}
-	if !judged.ApplyStarted {
-		// It was judged harmless for not having begun, so the result must land before it does.
-		_, err := h.store.UpdateRun(ctx, judged.ID, func(rec *run.Record) error {
-			if rec.ApplyStarted {
-				return fmt.Errorf("run %s has just begun its work, so it is alive: `sctf cancel` stops it", rec.ID)
-			}
-			rec.Finish(failure, time.Now())
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	rec, err := finalize.MarkLost(ctx, h.store, judged.ID, failure)
-	if err != nil {
+	rec, err := h.finalizer.MarkLost(ctx, judged, cause)
+	if errors.Is(err, finalize.ErrApplyStarted) || errors.Is(err, s3store.ErrConflict) {
+		return fmt.Errorf("run %s has just begun its work, so it is alive: `sctf cancel` stops it", judged.ID)
+	} else if err != nil {
 		return err
 	}
-	return finalize.ReleaseLease(ctx, h.store, rec)
+	return h.finalizer.ReleaseLease(ctx, rec)
 }
 
 // dropLease removes a lock, and the lease if runID names one, where there is no run to wind up.

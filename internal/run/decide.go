@@ -37,15 +37,17 @@ type Facts struct {
 	Command, Recovery CommandState
 	CommandExit       string
 	Host              HostState
-	// Fleet is nil where the hosts were not looked up.
-	Fleet *Fleet
+	// Hosts is nil where the hosts were not looked up.
+	Hosts *Hosts
 	// Author is set where the caller has just stored the result, and so delivers it.
 	Author bool
 }
 
-// Fleet is the hosts that can be given runs.
-type Fleet struct {
+// Hosts is the hosts that can be given a run.
+type Hosts struct {
 	Online []string
+	// Outdated counts the other online hosts, whose agents cannot read the run's records.
+	Outdated int
 	// Tag is the tag that hosts carry, as key=value.
 	Tag string
 }
@@ -93,26 +95,31 @@ type Decision struct {
 // Decide returns the hub's next move. The caller stores the outcome on condition that the record
 // is still the one decided on.
 func Decide(rec *Record, f Facts, t Timing) Decision {
-	switch {
-	case !rec.Closed.IsZero():
-		return Decision{}
-	case rec.Result != nil:
-		return decideAnswered(rec, f, t)
-	case !rec.Registered && !f.Now.Before(rec.Request.InterruptAt()) && f.Now.Sub(rec.Received) >= t.Start:
-		d := fail("queue", rec.Request.TimeoutCause()+": the hub could not use its state bucket")
-		if rec.Request.Kind == KindCreate {
-			// Nobody has looked for an earlier life, so the Delete that follows must touch nothing.
-			d.Result.PhysicalID = rec.Request.RefusedID()
-		}
-		return d
-	case !rec.Registered:
-		return Decision{Action: Enter}
-	case rec.Placement == nil:
-		return decideWaiting(rec, f, t)
-	case !rec.ApplyStarted:
+	switch rec.Status {
+	case Received:
+		return decideReceived(rec, f, t)
+	case Queued:
+		return decideQueued(rec, f, t)
+	case Placed, Preparing:
 		return decideStarting(rec, f, t)
+	case Applying:
+		return decideApplying(rec, f, t)
+	case Finished:
+		return decideFinished(rec, f, t)
 	}
-	return decideRunning(rec, f, t)
+	return Decision{}
+}
+
+func decideReceived(rec *Record, f Facts, t Timing) Decision {
+	if f.Now.Before(rec.Request.InterruptAt()) || f.Now.Sub(rec.Received) < t.Start {
+		return Decision{Action: Enter}
+	}
+	d := fail("queue", rec.Request.TimeoutCause()+": the hub could not use its state bucket")
+	if rec.Request.Kind == KindCreate {
+		// Nobody has looked for an earlier generation, so the Delete that follows must touch nothing.
+		d.Result.Creation = CreateRefused
+	}
+	return d
 }
 
 func fail(step, cause string) Decision {
@@ -121,13 +128,15 @@ func fail(step, cause string) Decision {
 
 // stopCause says why the run should not go on, or is empty.
 func stopCause(rec *Record, f Facts) string {
-	if rec.Interrupt == "" && f.Resource != nil && f.Resource.Latest.Run != rec.ID {
-		return ErrSuperseded.Error()
+	if rec.Interrupt == "" && f.Resource != nil {
+		if err := f.Resource.Overtakes(rec); err != nil {
+			return err.Error()
+		}
 	}
 	return rec.Interrupt
 }
 
-func decideWaiting(rec *Record, f Facts, t Timing) Decision {
+func decideQueued(rec *Record, f Facts, t Timing) Decision {
 	req, res := rec.Request, f.Resource
 	if cause := stopCause(rec, f); cause != "" {
 		return fail("", cause)
@@ -138,20 +147,20 @@ func decideWaiting(rec *Record, f Facts, t Timing) Decision {
 			return Decision{Action: Answer, Result: *result}
 		}
 	}
-	noHost := f.Fleet != nil && len(f.Fleet.Online) == 0
+	noHost := f.Hosts != nil && len(f.Hosts.Online) == 0
 	if !f.Now.Before(req.InterruptAt()) {
 		return fail("queue", req.TimeoutCause()+": "+whyWaiting(rec, f))
 	}
 	switch {
 	case noHost && !req.Destroys() && !req.Rollback && f.Now.Sub(rec.HostSeen) >= t.NoHost:
-		return fail("queue", fmt.Sprintf("%s, after waiting %s", f.Fleet.none(), t.NoHost))
+		return fail("queue", fmt.Sprintf("%s, after waiting %s", f.Hosts.none(), t.NoHost))
 	case noHost:
 		return Decision{}
-	case f.Fleet != nil && len(rec.Eligible(f.Fleet.Online)) == 0:
+	case f.Hosts != nil && len(rec.Eligible(f.Hosts.Online)) == 0:
 		return fail("start", lastFailedAttempt(rec))
-	case f.Fleet != nil && f.Now.Sub(rec.HostSeen) >= t.NoHost/10:
+	case f.Hosts != nil && f.Now.Sub(rec.HostSeen) >= t.NoHost/10:
 		return Decision{Action: NoteHost}
-	case blocked || res == nil || f.Fleet != nil && rec.resting(f.Fleet.Online, f.Now, t):
+	case blocked || res == nil || f.Hosts != nil && rec.resting(f.Hosts.Online, f.Now, t):
 		return Decision{}
 	}
 	return Decision{Action: Dispatch}
@@ -163,13 +172,13 @@ func whyWaiting(rec *Record, f Facts) string {
 		return "the hub could not read the resource's record"
 	case res.Lease != nil && !res.LeasedTo(rec.ID):
 		return fmt.Sprintf("run %s on %s still holds the resource; see `sctf unlock`", res.Lease.Run, res.Lease.Instance)
-	case f.Fleet != nil && len(f.Fleet.Online) == 0:
-		return f.Fleet.none()
+	case f.Hosts != nil && len(f.Hosts.Online) == 0:
+		return f.Hosts.none()
 	case rec.DispatchError != "":
 		return rec.DispatchError
 	case len(rec.FailedAttempts) > 0:
 		return lastFailedAttempt(rec)
-	case f.Fleet == nil:
+	case f.Hosts == nil:
 		return "it was given no host in time; see `sctf doctor`"
 	}
 	return "no slot became free; add hosts"
@@ -180,7 +189,10 @@ func lastFailedAttempt(rec *Record) string {
 	return fmt.Sprintf("no host could run it in %d attempts; on %s, %s", len(rec.FailedAttempts), last.Instance, last.Cause)
 }
 
-func (f Fleet) none() string {
+func (f Hosts) none() string {
+	if f.Outdated > 0 {
+		return fmt.Sprintf("the agents of the online hosts (%d) are too old for this run: finish the hub's update with `sctf install`", f.Outdated)
+	}
 	return fmt.Sprintf("no ready host with the tag %s is running and online in Systems Manager", f.Tag)
 }
 
@@ -212,7 +224,7 @@ func decideStarting(rec *Record, f Facts, t Timing) Decision {
 	return Decision{}
 }
 
-func decideRunning(rec *Record, f Facts, t Timing) Decision {
+func decideApplying(rec *Record, f Facts, t Timing) Decision {
 	stop := stopCause(rec, f)
 	switch {
 	case f.Host == HostGone:
@@ -230,7 +242,7 @@ func decideRunning(rec *Record, f Facts, t Timing) Decision {
 	return seekProof(rec, f, t)
 }
 
-func decideAnswered(rec *Record, f Facts, t Timing) Decision {
+func decideFinished(rec *Record, f Facts, t Timing) Decision {
 	agentOver := f.Command == CommandEnded && f.Recovery != CommandLive || f.Host == HostGone
 	// Whoever stored the result gets a moment to deliver it and tidy up.
 	turn := f.Author || agentOver || f.Now.Sub(rec.Result.At) >= 2*t.Heartbeat
@@ -241,7 +253,7 @@ func decideAnswered(rec *Record, f Facts, t Timing) Decision {
 		return seekProof(rec, f, t)
 	case rec.Delivery == "":
 		return Decision{}
-	case rec.Placement == nil || rec.Placement.Agent == "" || agentOver || silent(rec, f, t.Silence):
+	case !rec.HasAgent() || agentOver || silent(rec, f, t.Silence):
 		return Decision{Action: Release}
 	}
 	return Decision{}

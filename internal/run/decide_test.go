@@ -14,13 +14,13 @@ type situation struct {
 
 func waiting(s *situation) {
 	s.rec = *New(request(KindCreate), "", epoch)
-	s.rec.Registered = true
+	_ = s.rec.Enqueue()
 	s.f = Facts{Now: epoch.Add(time.Minute), Resource: &Resource{Latest: Latest{Run: s.rec.ID}}}
 }
 
 func sent(s *situation) {
 	waiting(s)
-	s.rec.Place(Slot{Instance: "i-1"}, epoch)
+	_ = s.rec.Place(Slot{Instance: "i-1"}, "", epoch)
 	s.rec.Placement.Command, s.f.Command, s.f.Host = "c-1", CommandLive, HostOnline
 }
 
@@ -31,7 +31,7 @@ func claimed(s *situation) {
 
 func begun(s *situation) {
 	claimed(s)
-	_ = s.rec.Begin("agent", "rev")
+	_ = s.rec.StartApply("agent", "rev", "")
 }
 
 func givenUp(s *situation) {
@@ -43,14 +43,14 @@ func givenUp(s *situation) {
 func finished(s *situation) {
 	begun(s)
 	s.rec.Exit = &Exit{}
-	s.rec.Finish(Result{Status: Success}, s.f.Now)
+	s.rec.Finish(Result{Outcome: Success}, s.f.Now)
 }
 
 func at(d time.Duration) func(*situation) { return func(s *situation) { s.f.Now = epoch.Add(d) } }
 
 func online(hosts ...string) func(*situation) {
 	return func(s *situation) {
-		s.f.Fleet, s.rec.HostSeen = &Fleet{Online: hosts, Tag: "k=v"}, epoch.Add(time.Second)
+		s.f.Hosts, s.rec.HostSeen = &Hosts{Online: hosts, Tag: "k=v"}, epoch.Add(time.Second)
 	}
 }
 
@@ -121,8 +121,8 @@ func TestFenceStopsAStaleAgent(t *testing.T) {
 	if err := s.rec.Requeue("silent", epoch); err != nil {
 		t.Fatal(err)
 	}
-	s.rec.Place(Slot{Instance: "i-2"}, epoch)
-	if s.rec.Claim("i-1", "c-1", "agent", epoch) == nil || s.rec.Begin("agent", "rev") == nil {
+	_ = s.rec.Place(Slot{Instance: "i-2"}, "", epoch)
+	if s.rec.Claim("i-1", "c-1", "agent", epoch) == nil || s.rec.StartApply("agent", "rev", "") == nil {
 		t.Error("the agent of a moved attempt could go on")
 	}
 	if s := with(situation{}, begun); s.rec.Requeue("", epoch) == nil {

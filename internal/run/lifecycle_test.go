@@ -14,7 +14,7 @@ var (
 )
 
 func resource(life Generation) *Resource {
-	return &Resource{ID: resourceID, Stack: testStack, Generation: life}
+	return &Resource{Target: target, Generation: life}
 }
 
 func TestRegister(t *testing.T) {
@@ -23,9 +23,10 @@ func TestRegister(t *testing.T) {
 		latest.Run, latest.Time, latest.Received = "x", epoch, epoch.Add(-time.Millisecond)
 		return with(resource(Generation{}), func(res **Resource) { (*res).Latest = latest })
 	}
-	id := func(kind Kind, id string) Request { return with(request(kind), func(r *Request) { r.PhysicalID = id }) }
+	deletion, unsent := request(KindDelete), PriorCreate{CreateUnsent, request(KindCreate).RunID()}
 	for name, tc := range map[string]struct {
 		req             Request
+		prior           PriorCreate
 		res             *Resource
 		state           StateFacts
 		stored, adopted bool
@@ -35,12 +36,12 @@ func TestRegister(t *testing.T) {
 		"state without a record":      {req: request(KindUpdate), state: liveState, stored: true, adopted: true},
 		"neither record nor state":    {req: request(KindUpdate), state: noState, answer: "FAILED state failed: this resource has no record and no state at s3://bucket/key"},
 		"the same after a dry run":    {req: with(request(KindUpdate), func(r *Request) { r.DryRunBefore = "old" }), state: noState, stored: true},
-		"a retained life":             {req: request(KindCreate), res: resource(Generation{Established: true}), state: liveState, stored: true, answer: "FAILED" + resourceID + "-refused"},
+		"a retained life":             {req: request(KindCreate), res: resource(Generation{Established: true}), state: liveState, stored: true, answer: "FAILED refused state failed"},
 		"a life that never succeeded": {req: request(KindCreate), res: resource(Generation{}), state: liveState, stored: true},
-		"Delete of the refused id":    {req: id(KindDelete, resourceID+"-refused"), res: resource(Generation{Established: true}), answer: "SUCCESS"},
-		"an unheard refusal's Delete": {req: id(KindDelete, "invented"), res: tied(Latest{Kind: KindCreate, Refused: true}), stored: true, answer: "SUCCESS"},
-		"an unsent Create's Delete":   {req: id(KindDelete, request(KindCreate).UnsentID()), res: resource(Generation{Established: true}), stored: true, answer: "SUCCESS"},
-		"the same where it did come": {req: id(KindDelete, request(KindCreate).UnsentID()), stored: true,
+		"Delete of the refused id":    {req: deletion, prior: PriorCreate{Creation: CreateRefused}, res: resource(Generation{Established: true}), answer: "SUCCESS"},
+		"an unheard refusal's Delete": {req: deletion, prior: PriorCreate{Creation: CreateUnanswered}, res: tied(Latest{Kind: KindCreate, Refused: true}), stored: true, answer: "SUCCESS"},
+		"an unsent Create's Delete":   {req: deletion, prior: unsent, res: resource(Generation{Established: true}), stored: true, answer: "SUCCESS"},
+		"the same where it did come": {req: deletion, prior: unsent, stored: true,
 			res: with(resource(Generation{Established: true}), func(res **Resource) { (*res).Latest.Run = request(KindCreate).RunID() })},
 		"a request that came late":    {req: request(KindCreate), res: later(resource(Generation{})), answer: "FAILED a newer request"},
 		"Create tied with its Delete": {req: request(KindCreate), res: tied(Latest{Kind: KindDelete, Unanswered: true}), answer: "FAILED a newer request"},
@@ -49,10 +50,10 @@ func TestRegister(t *testing.T) {
 		"bad properties on Delete":    {req: with(request(KindDelete), func(r *Request) { r.Invalid = "typo" }), stored: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			res, result := Register(New(tc.req, "", epoch), tc.res, tc.state)
+			res, result := Register(New(tc.req, "", epoch), tc.prior, tc.res, tc.state)
 			answer := ""
 			if result != nil {
-				answer = string(result.Status) + result.PhysicalID + " " + result.Headline()
+				answer = string(result.Outcome) + map[Creation]string{CreateRefused: " refused"}[result.Creation] + " " + result.Headline()
 			}
 			if (res != nil) != tc.stored || (res != nil && res.Adopted) != tc.adopted || !strings.HasPrefix(answer, tc.answer) || (answer == "") != (tc.answer == "") {
 				t.Errorf("got record %+v and answer %q", res, answer)
@@ -66,7 +67,7 @@ func TestRefuse(t *testing.T) {
 		res   *Resource
 		state StateFacts
 		busy  bool
-		want  Status
+		want  Outcome
 	}{
 		"nothing there":     {want: Success},
 		"an emptied state":  {res: resource(Generation{}), state: StateFacts{Exists: true}, want: Success},
@@ -77,11 +78,11 @@ func TestRefuse(t *testing.T) {
 		"an open run":       {res: resource(Generation{}), busy: true, want: Failed},
 		"forgotten":         {res: resource(Generation{Forgotten: true}), state: liveState, want: Success},
 	} {
-		if got := Refuse(request(KindDelete), "untrusted", tc.res, tc.state, tc.busy); got.Status != tc.want {
-			t.Errorf("Delete with %s: got %s", name, got.Status)
+		if got := Refuse(request(KindDelete), PriorCreate{}, "untrusted", tc.res, tc.state, tc.busy); got.Outcome != tc.want {
+			t.Errorf("Delete with %s: got %s", name, got.Outcome)
 		}
 	}
-	if got := Refuse(request(KindCreate), "untrusted", nil, liveState, false); got.Status != Failed || got.PhysicalID != resourceID+"-refused" {
+	if got := Refuse(request(KindCreate), PriorCreate{}, "untrusted", nil, liveState, false); got.Outcome != Failed || got.Creation != CreateRefused {
 		t.Errorf("a refused Create over live state got %+v", got)
 	}
 }
@@ -119,9 +120,12 @@ func TestChoose(t *testing.T) {
 	if _, err := Choose(request(KindDelete), resource(Generation{HasState: true}), noState); err == nil || !strings.Contains(err.Error(), "s3://bucket/key") {
 		t.Errorf("a Delete without the state it had got %v", err)
 	}
+	if got, err := Choose(request(KindDelete), resource(Generation{HasState: true}), StateFacts{Placeholder: true}); err != nil || got.Operation != Nothing {
+		t.Errorf("a Delete of a placeholder that an older hub took for a state got %+v, %v", got, err)
+	}
 }
 
-func TestRetire(t *testing.T) {
+func TestReleaseLease(t *testing.T) {
 	res := resource(Generation{})
 	play := func(kind Kind, revision string, ending *Exit, result Result) *Record {
 		t.Helper()
@@ -136,7 +140,7 @@ func TestRetire(t *testing.T) {
 		return rec
 	}
 	first := play(KindCreate, "a", &Exit{HasState: true}, Result{
-		Status: Success, Effect: Applied, Data: map[string]string{"open": "1", "secret": "2"}, Hidden: []string{"secret"},
+		Outcome: Success, Effect: Applied, Data: map[string]string{"open": "1", "secret": "2"}, Hidden: []string{"secret"},
 	})
 	want := Generation{HasState: true, Established: true, CurrentRevision: "a", LastAppliedRevision: "a", Changes: 1, Successes: []Checkpoint{
 		{Digest: "new", Revision: "a", Changes: 1, Data: map[string]string{"open": "1"}, Partial: true},
@@ -159,7 +163,7 @@ func TestRetire(t *testing.T) {
 		t.Errorf("after the proof: %+v", res)
 	}
 
-	play(KindDelete, "c", &Exit{HasState: true}, Result{Status: Success, Effect: Removed})
+	play(KindDelete, "c", &Exit{HasState: true}, Result{Outcome: Success, Effect: Removed})
 	if !cmp.Equal(res.Generation, Generation{}) || res.GenerationNumber != 1 || !cmp.Equal(res.Untracked, leak) {
 		t.Errorf("after a clean Delete: %+v", res)
 	}
@@ -182,7 +186,7 @@ func TestUntracked(t *testing.T) {
 }
 
 func TestForgettingDoesNotReachTheNextLife(t *testing.T) {
-	res, _ := Register(New(request(KindCreate), "", epoch), resource(Generation{Forgotten: true}), liveState)
+	res, _ := Register(New(request(KindCreate), "", epoch), PriorCreate{}, resource(Generation{Forgotten: true}), liveState)
 	if result := Shortcut(request(KindDelete), res, &liveState); result != nil {
 		t.Errorf("the new life's Delete would destroy nothing: %+v", result)
 	}

@@ -3,22 +3,21 @@ package run
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 )
 
-// FormatVersion is the version of the run, resource and revision formats.
-const FormatVersion = 1
-
-// Record is the stored life of one request.
+// Record is the stored history of one request.
 type Record struct {
-	Version  int       `json:"Version"`
 	ID       string    `json:"ID"`
+	Status   Status    `json:"Status"`
 	Request  Request   `json:"Request"`
 	Received time.Time `json:"Received"`
-	// LogToken names the run's log. It is unguessable, so a link to the log needs no other secret.
+	// LogToken names the log of the current attempt. It is unguessable, so a link to the log needs
+	// no other secret.
 	LogToken string `json:"LogToken"`
-	// Registered is set once the resource record knows this run.
-	Registered bool `json:"Registered,omitempty"`
+	// Follows is the resource's latest run when a read-only run was queued. A newer one ends it.
+	Follows string `json:"Follows,omitempty"`
 	// HostSeen is when a host was last known to be online while the run waited.
 	HostSeen time.Time `json:"HostSeen,omitzero"`
 	// DispatchError is why the last command could not be sent, where that was no fault of the host's.
@@ -31,19 +30,20 @@ type Record struct {
 	Placement      *Placement      `json:"Placement,omitempty"`
 	FailedAttempts []FailedAttempt `json:"Setbacks,omitempty"`
 
-	// ApplyStarted is the fence: it is stored before anything may change, and a run that has it is
-	// never moved. Without it, a stale agent is harmless wherever it wakes.
-	ApplyStarted bool     `json:"Begun,omitempty"`
-	Revision     string   `json:"Revision,omitempty"`
-	Journal      []Entry  `json:"Journal,omitempty"`
-	Progress     Progress `json:"Progress,omitzero"`
+	// ApplyStarted stays set once the run has been Applying. Without it, a stale agent is harmless
+	// wherever it wakes.
+	ApplyStarted bool   `json:"Begun,omitempty"`
+	Revision     string `json:"Revision,omitempty"`
+	// LockOwner is the name under which the run's Terraform locks the state.
+	LockOwner string   `json:"LockOwner,omitempty"`
+	Journal   []Entry  `json:"Journal,omitempty"`
+	Progress  Progress `json:"Progress,omitzero"`
 	// Exit is set once no Terraform of this run is alive and its state is in the bucket.
 	Exit *Exit `json:"Ending,omitempty"`
 
-	Result   *Result  `json:"Result,omitempty"`
-	Delivery Delivery `json:"Delivery,omitempty"`
-	// Closed is when nothing was left to do: answered, lease released, slot freed.
-	Closed time.Time `json:"Closed,omitzero"`
+	Result   *Result   `json:"Result,omitempty"`
+	Delivery Delivery  `json:"Delivery,omitempty"`
+	ClosedAt time.Time `json:"Closed,omitzero"`
 }
 
 // Placement is one attempt on one host.
@@ -99,9 +99,6 @@ const (
 	Undeliverable Delivery = "undeliverable"
 )
 
-// ErrLost tells an agent that the run is no longer its to work on.
-var ErrLost = errors.New("the run was moved or answered elsewhere")
-
 // Interrupted is a record's Interrupt as an error.
 type Interrupted string
 
@@ -109,39 +106,42 @@ func (i Interrupted) Error() string { return string(i) }
 
 // New returns the record of a request that has just arrived.
 func New(req Request, logToken string, now time.Time) *Record {
-	return &Record{Version: FormatVersion, ID: req.RunID(), Request: req, Received: now, HostSeen: now, LogToken: logToken}
+	return &Record{ID: req.RunID(), Status: Received, Request: req, Received: now, HostSeen: now, LogToken: logToken}
 }
-
-// Waiting reports whether the run is in the queue.
-func (r *Record) Waiting() bool { return r.Registered && r.Placement == nil && r.Result == nil }
 
 // Stopped reports whether nothing of this run can change the resource any more.
 func (r *Record) Stopped() bool { return r.Exit != nil || (!r.ApplyStarted && r.Result != nil) }
 
-// Status is one word for operators: WAITING, STARTING, RUNNING, SUCCESS or FAILED.
-func (r *Record) Status() string {
-	switch {
-	case r.Result != nil:
-		return string(r.Result.Status)
-	case r.Placement == nil:
-		return "WAITING"
-	case r.Placement.Agent == "":
-		return "STARTING"
+// HasAgent reports whether an agent has claimed the current attempt, and so has written a log.
+func (r *Record) HasAgent() bool { return r.Placement != nil && r.Placement.Agent != "" }
+
+// Enqueue makes a registered run wait for a slot.
+func (r *Record) Enqueue() error {
+	if r.Status != Received {
+		return ErrLost
 	}
-	return "RUNNING"
+	return r.moveTo(Queued)
 }
 
-// Place starts a new attempt in a reserved slot.
-func (r *Record) Place(slot Slot, now time.Time) {
+// Place starts a new attempt in a reserved slot. Each attempt has a log of its own, which the agent
+// of an earlier one cannot overwrite.
+func (r *Record) Place(slot Slot, logToken string, now time.Time) error {
+	if err := r.moveTo(Placed); err != nil {
+		return err
+	}
 	r.Attempt++
-	r.DispatchError = ""
+	r.LogToken, r.DispatchError = logToken, ""
 	r.Placement = &Placement{Slot: slot, At: now}
+	return nil
 }
 
 // Requeue gives up the current attempt. With a cause, the host is avoided from now on.
 func (r *Record) Requeue(cause string, now time.Time) error {
-	if r.ApplyStarted || r.Result != nil || r.Placement == nil {
+	if r.Placement == nil {
 		return ErrLost
+	}
+	if err := r.moveTo(Queued); err != nil {
+		return err
 	}
 	if cause != "" {
 		r.FailedAttempts = append(r.FailedAttempts, FailedAttempt{Instance: r.Placement.Slot.Instance, Cause: cause, At: now})
@@ -182,48 +182,71 @@ func (r *Record) On(instance string) bool {
 // HeldBy reports whether the agent holds the current attempt.
 func (r *Record) HeldBy(agent string) bool { return r.Placement != nil && r.Placement.Agent == agent }
 
-// Claim gives the current attempt to an agent, once.
+// Claim gives the current attempt to an agent, once. The same agent may repeat it.
 func (r *Record) Claim(instance, command, agent string, now time.Time) error {
-	if !r.On(instance) || r.Result != nil || (r.Placement.Agent != "" && r.Placement.Agent != agent) {
+	if r.Status == Preparing && r.HeldBy(agent) {
+		return nil
+	}
+	if !r.On(instance) {
 		return ErrLost
+	}
+	if err := r.moveTo(Preparing); err != nil {
+		return err
 	}
 	r.Placement.Agent, r.Placement.Command = agent, command
 	r.Placement.Claimed, r.Placement.Heartbeat = now, now
 	return nil
 }
 
-// Begin passes the fence. Terraform may change things only after this is stored.
-func (r *Record) Begin(agent, revision string) error {
-	if !r.HeldBy(agent) || r.Result != nil {
+// StartApply passes the fence. Terraform may change things only after this is stored. The same
+// agent may repeat it.
+func (r *Record) StartApply(agent, revision, lockOwner string) error {
+	switch {
+	case r.Request.IsReadOnly():
+		return errors.New("a read-only run cannot change its resource")
+	case !r.HeldBy(agent) || r.Result != nil:
 		return ErrLost
-	}
-	if r.Interrupt != "" {
+	case r.Interrupt != "":
 		return Interrupted(r.Interrupt)
+	case r.Status != Applying:
+		if err := r.moveTo(Applying); err != nil {
+			return err
+		}
 	}
-	r.ApplyStarted, r.Revision = true, revision
+	r.ApplyStarted, r.Revision, r.LockOwner = true, revision, lockOwner
 	return nil
 }
 
-// Finish stores the result unless there is one: a request has one answer. It reports whether
-// this result is the one that stands.
-func (r *Record) Finish(result Result, now time.Time) bool {
-	if r.Result != nil {
-		return false
-	}
-	if result.PhysicalID == "" {
-		result.PhysicalID = r.Request.AnswerID()
+// Finish takes the result unless there is one: a request has one answer.
+func (r *Record) Finish(result Result, now time.Time) {
+	if r.moveTo(Finished) != nil {
+		return
 	}
 	result.At = now
 	r.Result = &result
 	if r.Request.ReplyTo == "" {
 		r.Delivery = Delivered
 	}
-	return true
 }
 
-// Close ends the record's life and drops what only the delivery needed.
-func (r *Record) Close(now time.Time) {
-	r.Closed = now
+// Close ends a finished run, and drops what only the delivery needed.
+func (r *Record) Close(delivery Delivery, now time.Time) error {
+	if err := r.moveTo(Closed); err != nil {
+		return err
+	}
+	r.Delivery, r.ClosedAt = delivery, now
 	r.Request.ReplyTo = ""
 	r.Result.Data = r.Result.PublicData()
+	return nil
+}
+
+// OwnsLock reports whether a lock that Terraform took under the given name is this run's. Terraform
+// writes user@host, with no user where it cannot look one up. An agent of the first release noted
+// no name; any lock then counts as its run's, which began only where there was none.
+func (r *Record) OwnsLock(who string) bool {
+	if !r.ApplyStarted {
+		return false
+	}
+	_, host, _ := strings.Cut(r.LockOwner, "@")
+	return r.LockOwner == "" || who == r.LockOwner || who == "@"+host
 }

@@ -8,15 +8,12 @@ import (
 	"time"
 )
 
-// Resource is what is known about one custom resource across its runs.
+// Resource is what is known about one target across its runs.
 type Resource struct {
-	Version   int    `json:"Version"`
-	ID        string `json:"ID"`
-	Stack     Stack  `json:"Stack"`
-	LogicalID string `json:"LogicalID"`
-	Latest    Latest `json:"Latest"`
-	Lease     *Lease `json:"Lease,omitempty"`
-	// GenerationNumber counts clean Deletes. It keeps one life's revisions apart from the next one's.
+	Target Target `json:"Target"`
+	Latest Latest `json:"Latest"`
+	Lease  *Lease `json:"Lease,omitempty"`
+	// GenerationNumber counts clean Deletes. It keeps one generation's revisions apart from the next one's.
 	GenerationNumber int `json:"Lives,omitempty"`
 	Generation
 	// Untracked is what crashes left outside the state. It outlasts the resource.
@@ -28,7 +25,7 @@ type Generation struct {
 	// Adopted marks a resource first seen with state but no record.
 	Adopted  bool `json:"Adopted,omitempty"`
 	HasState bool `json:"HasState,omitempty"`
-	// Established is set once CloudFormation was told that the resource exists.
+	// Established is set once the caller was told that the resource exists.
 	Established bool `json:"Established,omitempty"`
 	Rescued     bool `json:"Rescued,omitempty"`
 	// Forgotten lets a Delete succeed and leave the state alone.
@@ -55,12 +52,12 @@ type Latest struct {
 	Kind     Kind      `json:"Kind"`
 	Time     time.Time `json:"Time"`
 	Received time.Time `json:"Received"`
-	// Unanswered marks a Delete sent before CloudFormation had heard from the Create.
+	// Unanswered marks a Delete sent before its sender had heard from the Create.
 	Unanswered bool `json:"Unanswered,omitempty"`
-	// Refused marks a Create that found an earlier life, and the Delete that takes it back.
+	// Refused marks a Create that found an earlier generation, and the Delete that takes it back.
 	Refused bool `json:"Refused,omitempty"`
 	// Outcome is set once the run is over.
-	Outcome Status `json:"Outcome,omitempty"`
+	Outcome Outcome `json:"Outcome,omitempty"`
 }
 
 // Lease names the one run that may change a resource. It has no expiry.
@@ -82,11 +79,28 @@ type Checkpoint struct {
 	Partial bool `json:"Partial,omitempty"`
 }
 
-// CloudFormation rolls back one update at a time, so a few checkpoints are plenty.
+// A caller rolls back one update at a time, so a few checkpoints are plenty.
 const maxCheckpoints = 10
 
 // ErrSuperseded is the cause given to a run that a newer request overtook.
 var ErrSuperseded = errors.New("a newer request for this resource took its place")
+
+// ErrGaveWay is the cause given to a read-only run that met a request.
+var ErrGaveWay = errors.New("a read-only run gives way to requests, and one has come")
+
+// Busy reports whether a request for the resource is not over yet.
+func (r *Resource) Busy() bool { return r.Lease != nil || r.Latest.Run != "" && r.Latest.Outcome == "" }
+
+// Overtakes returns why a queued or working run must stop for another, or nil.
+func (r *Resource) Overtakes(rec *Record) error {
+	switch readOnly := rec.Request.IsReadOnly(); {
+	case readOnly && (r.Busy() || r.Latest.Run != rec.Follows):
+		return ErrGaveWay
+	case !readOnly && r.Latest.Run != rec.ID:
+		return ErrSuperseded
+	}
+	return nil
+}
 
 // Acquire takes the lease for a run.
 func (r *Resource) Acquire(runID, instance string, now time.Time) error {
@@ -103,24 +117,28 @@ func (r *Resource) Acquire(runID, instance string, now time.Time) error {
 // LeasedTo reports whether the run holds the lease.
 func (r *Resource) LeasedTo(runID string) bool { return r.Lease != nil && r.Lease.Run == runID }
 
-// ReleaseLease takes in what an answered, quiet run did and releases its lease. From then on the run
+// ReleaseLease takes in what an finished, stopped run did and releases its lease. From then on the run
 // cannot take the lease again. It reports whether the resource record changed.
 func (r *Resource) ReleaseLease(rec *Record) bool {
 	if rec.Result == nil || !rec.Stopped() {
 		return false
 	}
-	changed := false
-	if r.Latest.Run == rec.ID && r.Latest.Outcome == "" {
-		r.Latest.Outcome, changed = rec.Result.Status, true
+	ends := r.Latest.Run == rec.ID && r.Latest.Outcome == ""
+	if ends {
+		r.Latest.Outcome = rec.Result.Outcome
 	}
 	if !r.LeasedTo(rec.ID) {
-		return changed
+		// The hub answers a Delete of nothing by itself, with no lease.
+		if ends && r.Lease == nil && rec.Result.Effect == Removed {
+			r.absorbSuccess(rec)
+		}
+		return ends
 	}
 	r.Lease = nil
 	if rec.ApplyStarted {
 		r.absorbExit(rec)
 	}
-	if rec.Result.Status == Success {
+	if rec.Result.Outcome == Success {
 		r.absorbSuccess(rec)
 	}
 	return true
@@ -168,7 +186,20 @@ func (r *Resource) absorbSuccess(rec *Record) {
 	r.Successes = r.Successes[max(0, len(r.Successes)-maxCheckpoints):]
 }
 
-// checkpoint returns the newest success with a rollback's properties. CloudFormation may resolve
+// UsableRevisions returns the revisions that a rollback, a Delete or a cleanup can still ask for.
+func (r *Resource) UsableRevisions() []string {
+	ids := []string{r.LastAppliedRevision}
+	// After its Delete only a cleanup can follow.
+	if r.Latest.Kind != KindDelete || r.Latest.Outcome != Success || !r.Forgotten {
+		ids = append(ids, r.CurrentRevision)
+		for _, c := range r.Successes {
+			ids = append(ids, c.Revision)
+		}
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
+}
+
+// checkpoint returns the newest success with a rollback's properties. The caller may resolve
 // a value afresh; a dry run's properties are not applied, so its id is enough to know it by.
 func (r *Resource) checkpoint(req Request) (found Checkpoint, ok bool) {
 	for _, c := range r.Successes {
@@ -179,20 +210,4 @@ func (r *Resource) checkpoint(req Request) (found Checkpoint, ok bool) {
 		}
 	}
 	return found, ok
-}
-
-// Revision is what one apply used. With its saved bytes it runs again without the artifact.
-type Revision struct {
-	Version int       `json:"Version"`
-	ID      string    `json:"ID"`
-	Time    time.Time `json:"Time"`
-	Spec    Spec      `json:"Spec"`
-	// Artifact and Modules are SHA-256 digests of saved bytes.
-	Artifact      string            `json:"Artifact"`
-	ArtifactName  string            `json:"ArtifactName"`
-	Modules       string            `json:"Modules,omitempty"`
-	Lock          string            `json:"Lock,omitempty"`
-	Engine        string            `json:"Engine"`
-	EngineVersion string            `json:"EngineVersion"`
-	Providers     map[string]string `json:"Providers,omitempty"`
 }

@@ -1,38 +1,64 @@
 package run
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 )
 
-// Status is the outcome of a request.
-type Status string
+// Outcome is how a request ended.
+type Outcome string
 
 const (
-	Success Status = "SUCCESS"
-	Failed  Status = "FAILED"
+	Success Outcome = "SUCCESS"
+	Failed  Outcome = "FAILED"
 )
 
 // Result is the one answer to a request.
 type Result struct {
-	Status     Status `json:"Status"`
-	PhysicalID string `json:"PhysicalID"`
+	Outcome Outcome `json:"Status"`
+	// Handle is what the caller is to know the resource by. The source chooses it.
+	Handle string `json:"PhysicalID"`
+	// Creation marks a failed Create whose Delete must take care. The source keeps it in the Handle.
+	Creation Creation `json:"-"`
 	// Step and Cause say where and why it failed.
 	Step  string `json:"Step,omitempty"`
 	Cause string `json:"Cause,omitempty"`
 	// Untracked is what may exist although no state knows it.
-	Untracked []Entry           `json:"Untracked,omitempty"`
-	Log       string            `json:"Log,omitempty"`
-	Data      map[string]string `json:"Data,omitempty"`
-	// Hidden lists the keys of Data that hold sensitive values.
-	Hidden []string `json:"Hidden,omitempty"`
+	Untracked []Entry `json:"Untracked,omitempty"`
+	Log       string  `json:"Log,omitempty"`
+	// Data is a success's Report in the source's own form. Hidden lists its keys that hold sensitive values.
+	Data   map[string]string `json:"Data,omitempty"`
+	Hidden []string          `json:"Hidden,omitempty"`
 	// RedactedOutputs names the outputs that were left out because they hold a secret variable.
 	RedactedOutputs []string  `json:"Concealed,omitempty"`
 	Effect          Effect    `json:"Effect,omitempty"`
 	At              time.Time `json:"At"`
+}
+
+// Report is all that a successful run has to tell. Its source makes an answer of it.
+type Report struct {
+	// Outputs holds every output; Sensitive names those that appear only when asked for.
+	Outputs   map[string]json.RawMessage
+	Sensitive map[string]bool
+	ARNs      []string
+
+	Log, State, PlanSummary string
+	// Document is the s3:// URI of the outputs in full.
+	Document, Signature string
+}
+
+// Public returns the outputs that are not sensitive.
+func (r Report) Public() map[string]json.RawMessage {
+	public := make(map[string]json.RawMessage, len(r.Outputs))
+	for name, value := range r.Outputs {
+		if !r.Sensitive[name] {
+			public[name] = value
+		}
+	}
+	return public
 }
 
 // Effect is what a success means for the resource record.
@@ -45,12 +71,12 @@ const (
 	Applied Effect = "applied"
 	// Emptied left no revision in force, but the resource lives on.
 	Emptied Effect = "emptied"
-	// Removed ended the resource's life.
+	// Removed ended the resource's generation.
 	Removed Effect = "removed"
 )
 
 // Failure returns a FAILED result.
-func Failure(step, cause string) Result { return Result{Status: Failed, Step: step, Cause: cause} }
+func Failure(step, cause string) Result { return Result{Outcome: Failed, Step: step, Cause: cause} }
 
 // PublicData is Data without its sensitive values.
 func (r Result) PublicData() map[string]string {
@@ -90,46 +116,6 @@ type Changes struct {
 
 func (c Changes) String() string {
 	return fmt.Sprintf("%d to add, %d to change, %d to destroy", c.Add, c.Change, c.Destroy)
-}
-
-// Mask stands where a secret was.
-const Mask = "(sensitive)"
-
-// Entry is a resource that Terraform started to create.
-type Entry struct {
-	Address string `json:"Address"`
-	ID      string `json:"ID,omitempty"`
-	Created bool   `json:"Created,omitempty"`
-	// Replaces is the id that the address had when the run began.
-	Replaces string `json:"Replaces,omitempty"`
-}
-
-func (e Entry) String() string {
-	switch {
-	case e.ID != "":
-		return fmt.Sprintf("%s (id %s)", e.Address, e.ID)
-	case e.Created:
-		return e.Address
-	}
-	return e.Address + " (started, id unknown)"
-}
-
-// Untracked returns the journal's entries that the state lacks. ids maps each address in the
-// state to the ids it holds there. An entry whose key was masked is looked for among all the
-// instances of its resource.
-func Untracked(journal []Entry, ids map[string][]string) []Entry {
-	return slices.DeleteFunc(slices.Clone(journal), func(e Entry) bool {
-		held := ids[e.Address]
-		if before, _, masked := strings.Cut(e.Address, Mask); masked {
-			after := e.Address[strings.LastIndex(e.Address, Mask)+len(Mask):]
-			for address, more := range ids {
-				if strings.HasPrefix(address, before) && strings.HasSuffix(address, after) {
-					held = slices.Concat(held, more)
-				}
-			}
-		}
-		return slices.ContainsFunc(held, func(id string) bool { return id == "" || id == e.ID || e.ID == "" && id != e.Replaces })
-	})
 }
 
 // Exit is what a run that passed the fence left behind.

@@ -32,32 +32,35 @@ type Work struct {
 
 // MayHaveNothing reports whether the request is a Delete of a resource that no run has touched.
 func MayHaveNothing(req Request, res *Resource) bool {
-	return req.Kind == KindDelete && res.LastAppliedRevision == "" && !res.Adopted && !res.Rescued
+	return req.Kind == KindDelete && !req.IsReadOnly() && res.LastAppliedRevision == "" && !res.Adopted && !res.Rescued
 }
 
 // Shortcut returns the result of a run that needs no host, or nil. No other run may hold the
 // lease. state is nil where it was not looked up.
 func Shortcut(req Request, res *Resource, state *StateFacts) *Result {
 	switch {
+	case req.IsReadOnly():
 	case req.Kind == KindDelete && res.Forgotten:
-		return &Result{Status: Success, Cause: "forgotten by an operator: nothing was destroyed, and the state is kept"}
+		return &Result{Outcome: Success, Cause: "forgotten by an operator: nothing was destroyed, and the state is kept"}
 	case MayHaveNothing(req, res) && state != nil && !state.Live():
-		return &Result{Status: Success}
+		return &Result{Outcome: Success, Effect: Removed}
 	case req.Rollback:
 		if c, ok := res.checkpoint(req); ok && c.Changes == res.Changes && !c.Partial {
-			return &Result{Status: Success, Data: c.Data}
+			return &Result{Outcome: Success, Data: c.Data}
 		}
 	}
 	return nil
 }
 
-// Choose decides the work of a run that holds the lease.
+// Choose decides the work of a run that holds the lease, or is read-only.
 func Choose(req Request, res *Resource, state StateFacts) (Work, error) {
 	switch {
 	case state.Problem != "":
 		return Work{}, errors.New(state.Problem)
-	case res.HasState && !state.Exists:
+	case res.LostState(state):
 		return Work{}, errors.New(state.missing())
+	case req.IsReadOnly():
+		return readOnlyWork(req, res, state)
 	case req.Kind == KindCleanup && req.Spec.DryRunID != "":
 		return destroy(PlanDestroy, Observed, res, state), nil
 	case req.Destroys():
@@ -68,6 +71,20 @@ func Choose(req Request, res *Resource, state StateFacts) (Work, error) {
 		return Work{Operation: Plan, Effect: Observed}, nil
 	}
 	return Work{Operation: Apply, Effect: Applied}, nil
+}
+
+func readOnlyWork(req Request, res *Resource, state StateFacts) (Work, error) {
+	switch {
+	case res.Rescued:
+		return Work{}, errors.New("a newer state than the one in place was rescued, and only an Update or a Delete restores it")
+	case req.Destroys():
+		return destroy(PlanDestroy, Observed, res, state), nil
+	case req.Spec.ArtifactURL != "":
+		return Work{Operation: Plan, Effect: Observed}, nil
+	case res.CurrentRevision == "":
+		return Work{}, errors.New("this hub has applied no configuration to the resource, so it has none to plan")
+	}
+	return Work{Operation: Plan, Revision: res.CurrentRevision, Effect: Observed}, nil
 }
 
 func destroy(op Operation, effect Effect, res *Resource, state StateFacts) Work {

@@ -112,7 +112,7 @@ func artifactError(loc Location, err error) error {
 	code, cause := awsconf.Code(err), awsconf.Cause(err)
 	wrapped := object{loc.Bucket, loc.Key}.fail("read", err)
 	switch {
-	case errors.Is(wrapped, ErrNotFound):
+	case errors.Is(wrapped, ErrNotFound), loc.VersionID != "" && code == "InvalidArgument":
 		return fmt.Errorf("the artifact %s does not exist: upload it, or correct TerraformArtifactUrl", loc)
 	case strings.HasPrefix(code, "KMS.") || code == "AccessDenied" && (strings.Contains(cause, "kms:") || strings.Contains(cause, "ciphertext")):
 		return fmt.Errorf("the artifact %s is encrypted with a KMS key that the hub cannot use: allow TerraformServerRole kms:Decrypt on it, or upload it with the bucket's own encryption (%s)", loc, cause)

@@ -10,8 +10,7 @@ import (
 )
 
 const (
-	dropPrefix  = "dropped/"
-	dropVersion = 1
+	dropPrefix = "dropped/"
 	// MaxDrops is how many drops one reading returns.
 	MaxDrops = 50
 )
@@ -52,7 +51,7 @@ func (s *Store) Drops(ctx context.Context, since time.Time) ([]Drop, error) {
 	}
 	var drops []Drop
 	for _, e := range slices.Backward(entries[max(0, len(entries)-MaxDrops):]) {
-		d, _, err := load[Drop](ctx, s, object{s.buckets.Runs, e.key})
+		d, _, err := load[Drop](ctx, s, object{s.buckets.Runs, e.key}, dropVersion)
 		if errors.Is(err, ErrNotFound) {
 			continue // It has just expired.
 		} else if err != nil {

@@ -1,6 +1,7 @@
 package s3store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -13,12 +14,14 @@ import (
 // The index holds what is open now, in key names, so one listing tells the hub what to look at
 // and its cost never follows the history. It is a guide: records decide, and reconcile repairs it.
 const (
-	indexPrefix   = "index/"
-	activePrefix  = indexPrefix + "active/"
-	hostPrefix    = indexPrefix + "hosts/"
-	leavingPrefix = indexPrefix + "leaving/"
-	queuePrefix   = indexPrefix + "queue/"
-	slotPrefix    = indexPrefix + "slots/"
+	indexPrefix    = "index/"
+	activePrefix   = indexPrefix + "active/"
+	formatsPrefix  = indexPrefix + "formats/"
+	readOnlyPrefix = indexPrefix + "readonly/"
+	hostPrefix     = indexPrefix + "hosts/"
+	leavingPrefix  = indexPrefix + "leaving/"
+	queuePrefix    = indexPrefix + "queue/"
+	slotPrefix     = indexPrefix + "slots/"
 	// afterActive sorts behind every active entry and before the rest.
 	afterActive = indexPrefix + "b"
 )
@@ -27,21 +30,37 @@ const (
 type Index struct {
 	// Active maps each open run to when it was entered.
 	Active map[string]time.Time
-	// Queue holds the waiting runs, oldest first.
+	// ReadOnly holds the open runs that are read-only. They are in Active too.
+	ReadOnly map[string]bool
+	// Queue holds the waiting runs, oldest first, and the read-only ones after the others.
 	Queue []QueueKey
 	// Hosts maps each ready host to its number of slots.
 	Hosts   map[string]int
 	Leaving map[string]bool
+	// Formats holds what hosts have registered that they read.
+	Formats map[string]Formats
 	// Taken maps a host to its reserved slots.
 	Taken map[string][]int
 }
+
+// Reads reports whether a host's agent can work with records of the given versions.
+func (idx Index) Reads(host string, needed Formats) bool {
+	return cmp.Or(idx.Formats[host], firstFormats).Covers(needed)
+}
+
+// readOnlyMark sorts after every digit.
+const readOnlyMark = "r"
 
 // QueueKey is a run's place in the queue.
 type QueueKey string
 
 // QueueKeyOf returns the place of a run: by request time, then by arrival.
 func QueueKeyOf(rec *run.Record) QueueKey {
-	return QueueKey(fmt.Sprintf("%012d-%020d-%s", rec.Request.Time.Unix(), rec.Received.UnixNano(), rec.ID))
+	key := QueueKey(fmt.Sprintf("%012d-%020d-%s", rec.Request.Time.Unix(), rec.Received.UnixNano(), rec.ID))
+	if rec.Request.IsReadOnly() {
+		return readOnlyMark + key
+	}
+	return key
 }
 
 // Run returns the id of the key's run.
@@ -50,19 +69,24 @@ func (t QueueKey) Run() string { return string(t[strings.LastIndexByte(string(t)
 // Index lists the whole index.
 func (s *Store) Index(ctx context.Context) (Index, error) { return s.index(ctx, "") }
 
-// PlacementIndex lists the index without the open runs: what placement needs.
+// PlacementIndex lists the index without the open normal runs: what placement needs.
 func (s *Store) PlacementIndex(ctx context.Context) (Index, error) { return s.index(ctx, afterActive) }
 
 func (s *Store) index(ctx context.Context, after string) (Index, error) {
 	entries, err := s.list(ctx, object{s.buckets.Runs, indexPrefix}, after)
-	idx := Index{Active: map[string]time.Time{}, Hosts: map[string]int{}, Leaving: map[string]bool{}, Taken: map[string][]int{}}
+	idx := Index{Active: map[string]time.Time{}, Hosts: map[string]int{}, Leaving: map[string]bool{}, Taken: map[string][]int{},
+		ReadOnly: map[string]bool{}, Formats: map[string]Formats{}}
 	for _, e := range entries {
 		kind, rest, _ := strings.Cut(strings.TrimPrefix(e.key, indexPrefix), "/")
-		name, digits, _ := strings.Cut(rest, "/")
-		number, _ := strconv.Atoi(digits)
+		name, detail, _ := strings.Cut(rest, "/")
+		number, _ := strconv.Atoi(detail)
 		switch indexPrefix + kind + "/" {
 		case activePrefix:
 			idx.Active[name] = e.modified
+		case readOnlyPrefix:
+			idx.Active[name], idx.ReadOnly[name] = e.modified, true
+		case formatsPrefix:
+			idx.Formats[name] = parseFormats(detail)
 		case queuePrefix:
 			idx.Queue = append(idx.Queue, QueueKey(name))
 		case hostPrefix:
@@ -84,9 +108,16 @@ func (s *Store) unmark(ctx context.Context, key string) error {
 	return s.remove(ctx, object{s.buckets.Runs, key}, "")
 }
 
+func openRunKey(runID string, readOnly bool) string {
+	if readOnly {
+		return readOnlyPrefix + runID
+	}
+	return activePrefix + runID
+}
+
 // Deactivate takes a closed run out of the index.
-func (s *Store) Deactivate(ctx context.Context, runID string) error {
-	return s.unmark(ctx, activePrefix+runID)
+func (s *Store) Deactivate(ctx context.Context, runID string, readOnly bool) error {
+	return s.unmark(ctx, openRunKey(runID, readOnly))
 }
 
 // Enqueue enters a waiting run.
@@ -112,14 +143,14 @@ func (s *Store) slotObject(slot run.Slot) object {
 
 // Reserve takes a free slot for a run and returns it with its ETag, or returns ErrConflict.
 func (s *Store) Reserve(ctx context.Context, slot run.Slot, runID string, now time.Time) (run.Slot, error) {
-	etag, err := swap(ctx, s, s.slotObject(slot), &Reservation{Version: run.FormatVersion, Run: runID, At: now}, "")
+	etag, err := swap(ctx, s, s.slotObject(slot), Reservation{Version: reservationVersion, Run: runID, At: now}, "")
 	slot.ETag = string(etag)
 	return slot, err
 }
 
 // Reservation reads who holds a slot, and returns the slot with that reservation's ETag.
 func (s *Store) Reservation(ctx context.Context, slot run.Slot) (*Reservation, run.Slot, error) {
-	held, etag, err := load[Reservation](ctx, s, s.slotObject(slot))
+	held, etag, err := load[Reservation](ctx, s, s.slotObject(slot), reservationVersion)
 	slot.ETag = string(etag)
 	return held, slot, err
 }
@@ -127,56 +158,4 @@ func (s *Store) Reservation(ctx context.Context, slot run.Slot) (*Reservation, r
 // Free ends a reservation. A later reservation of the same slot stands.
 func (s *Store) Free(ctx context.Context, slot run.Slot) error {
 	return s.remove(ctx, s.slotObject(slot), ETag(slot.ETag))
-}
-
-// RegisterHost says that a host is ready for runs, and for how many at once.
-func (s *Store) RegisterHost(ctx context.Context, instanceID string, slots int) error {
-	key := fmt.Sprintf("%s%s/%d", hostPrefix, instanceID, slots)
-	if err := s.mark(ctx, key); err != nil {
-		return err
-	}
-	return s.removeAll(ctx, object{s.buckets.Runs, hostPrefix + instanceID + "/"}, key)
-}
-
-// ForgetHost removes what the index holds about an instance that has ended.
-func (s *Store) ForgetHost(ctx context.Context, instanceID string) error {
-	if err := s.removeAll(ctx, object{s.buckets.Runs, hostPrefix + instanceID + "/"}, ""); err != nil {
-		return err
-	}
-	return s.unmark(ctx, leavingPrefix+instanceID)
-}
-
-func (s *Store) removeAll(ctx context.Context, prefix object, except string) error {
-	entries, err := s.list(ctx, prefix, "")
-	if err != nil {
-		return err
-	}
-	for _, e := range entries {
-		if e.key == except {
-			continue
-		}
-		if err := s.remove(ctx, object{prefix.bucket, e.key}, ""); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Departure is the lifecycle action that holds a leaving host back.
-type Departure struct {
-	Version int    `json:"Version"`
-	Group   string `json:"Group"`
-	Hook    string `json:"Hook"`
-}
-
-// MarkLeaving keeps new runs off a host.
-func (s *Store) MarkLeaving(ctx context.Context, instanceID string, d Departure) error {
-	d.Version = run.FormatVersion
-	return overwrite(ctx, s, object{s.buckets.Runs, leavingPrefix + instanceID}, d)
-}
-
-// Departure reads what MarkLeaving stored.
-func (s *Store) Departure(ctx context.Context, instanceID string) (*Departure, error) {
-	d, _, err := load[Departure](ctx, s, object{s.buckets.Runs, leavingPrefix + instanceID})
-	return d, err
 }

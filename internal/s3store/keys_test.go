@@ -4,8 +4,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/sctf/sctf/internal/run"
 )
 
 // A field without a key of its own would be stored under its Go name, and lost when that changes.
@@ -30,7 +28,7 @@ func TestEveryStoredFieldNamesItsKey(t *testing.T) {
 			}
 		}
 	}
-	for _, record := range []any{run.Record{}, run.Resource{}, run.Revision{}, Audit{}, Drop{}, Reservation{}, Departure{}} {
+	for _, record := range []any{storedRun{}, storedResource{}, storedRevision{}, Audit{}, Drop{}, Reservation{}, Departure{}} {
 		check(reflect.TypeOf(record))
 	}
 }

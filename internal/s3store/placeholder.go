@@ -3,11 +3,12 @@ package s3store
 import (
 	"bufio"
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/google/uuid"
+
+	"github.com/sctf/sctf/internal/awsconf"
 )
 
 // PlaceholderPrefix starts a state that no engine has written yet. Its number is the version of
@@ -23,13 +24,16 @@ func (s *Store) EnsureState(ctx context.Context, resourceID string) error {
 	o := s.stateObject(resourceID)
 	// Not zero bytes: newer backends read by range, which S3 refuses for an empty object.
 	empty := PlaceholderPrefix + `"version":4,"terraform_version":"1.0.0","serial":0,"lineage":"` + uuid.NewString() + `","outputs":{},"resources":[]}` + "\n"
-	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &o.bucket, Key: &o.key, Body: strings.NewReader(empty), ContentType: new("application/json"), IfNoneMatch: new("*"),
+	err := outlastRace(ctx, func() error {
+		_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
+			Bucket: &o.bucket, Key: &o.key, Body: strings.NewReader(empty), ContentType: new("application/json"), IfNoneMatch: new("*"),
+		})
+		return err
 	})
-	if err = o.fail("write", err); errors.Is(err, ErrConflict) {
+	if awsconf.Code(err) == "PreconditionFailed" {
 		return nil
 	}
-	return err
+	return o.fail("write", err)
 }
 
 func startsAsPlaceholder(state *bufio.Reader) bool {

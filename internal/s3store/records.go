@@ -3,11 +3,9 @@ package s3store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sctf/sctf/internal/run"
 )
@@ -15,7 +13,6 @@ import (
 const (
 	runPrefix      = "runs/"
 	resourcePrefix = "sctf/resources/"
-	auditPrefix    = "sctf/audit/"
 )
 
 func (s *Store) runObject(id string) object {
@@ -32,11 +29,13 @@ var ErrUnchanged = errors.New("nothing to store")
 // A record has a handful of writers, each of which writes a few times.
 const maxSwaps = 20
 
-// update reads, changes and conditionally writes a record until the write lands. A retried write
+// Update reads, changes and conditionally writes a record until the write lands. A retried write
 // can conflict with itself, so change must be safe to apply to its own outcome.
-func update[T any](ctx context.Context, s *Store, o object, change func(*T) error) (*T, error) {
+func Update[T any](ctx context.Context, id string, change func(*T) error,
+	read func(context.Context, string) (*T, ETag, error), write func(context.Context, *T, ETag) (ETag, error),
+) (*T, error) {
 	for try := 1; ; try++ {
-		value, etag, err := load[T](ctx, s, o)
+		value, etag, err := read(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +44,7 @@ func update[T any](ctx context.Context, s *Store, o object, change func(*T) erro
 		} else if err != nil {
 			return value, err
 		}
-		if _, err = swap(ctx, s, o, value, etag); !errors.Is(err, ErrConflict) || try == maxSwaps {
+		if _, err = write(ctx, value, etag); !errors.Is(err, ErrConflict) || try == maxSwaps {
 			return value, err
 		}
 	}
@@ -53,26 +52,35 @@ func update[T any](ctx context.Context, s *Store, o object, change func(*T) erro
 
 // Run reads a run record.
 func (s *Store) Run(ctx context.Context, id string) (*run.Record, ETag, error) {
-	return load[run.Record](ctx, s, s.runObject(id))
+	o := s.runObject(id)
+	stored, etag, err := load[storedRun](ctx, s, o, runVersion)
+	if err != nil {
+		return nil, "", err
+	}
+	rec, err := stored.decode()
+	if err != nil {
+		return nil, "", o.fail("read", err)
+	}
+	return rec, etag, nil
 }
 
 // CreateRun stores a new run, or returns ErrConflict for one that is there. The index entry goes
 // first, so reconcile finds every record whatever dies in between.
 func (s *Store) CreateRun(ctx context.Context, rec *run.Record) (ETag, error) {
-	if err := s.mark(ctx, activePrefix+rec.ID); err != nil {
+	if err := s.mark(ctx, openRunKey(rec.ID, rec.Request.IsReadOnly())); err != nil {
 		return "", err
 	}
-	return swap(ctx, s, s.runObject(rec.ID), rec, "")
+	return s.SwapRun(ctx, rec, "")
 }
 
 // SwapRun replaces the version of the record that the ETag names, or returns ErrConflict.
 func (s *Store) SwapRun(ctx context.Context, rec *run.Record, etag ETag) (ETag, error) {
-	return swap(ctx, s, s.runObject(rec.ID), rec, etag)
+	return swap(ctx, s, s.runObject(rec.ID), encodeRun(rec), etag)
 }
 
 // UpdateRun applies change to the current record and stores the outcome.
 func (s *Store) UpdateRun(ctx context.Context, id string, change func(*run.Record) error) (*run.Record, error) {
-	return update(ctx, s, s.runObject(id), change)
+	return Update(ctx, id, change, s.Run, s.SwapRun)
 }
 
 // RunIDs lists every run that has not expired, the most recently written first.
@@ -96,21 +104,34 @@ func (s *Store) StackRunIDs(ctx context.Context, stackName string) ([]string, er
 
 // Resource reads a resource record. Where there is none it returns nil and no error.
 func (s *Store) Resource(ctx context.Context, id string) (*run.Resource, ETag, error) {
-	res, etag, err := load[run.Resource](ctx, s, s.resourceObject(id))
+	res, etag, err := s.loadResource(ctx, id)
 	if errors.Is(err, ErrNotFound) {
 		return nil, "", nil
 	}
 	return res, etag, err
 }
 
+func (s *Store) loadResource(ctx context.Context, id string) (*run.Resource, ETag, error) {
+	o := s.resourceObject(id)
+	stored, etag, err := load[storedResource](ctx, s, o, resourceVersion)
+	if err != nil {
+		return nil, "", err
+	}
+	res, err := stored.decode()
+	if err != nil {
+		return nil, "", o.fail("read", err)
+	}
+	return res, etag, nil
+}
+
 // SwapResource replaces the version of the record that the ETag names, or returns ErrConflict.
 func (s *Store) SwapResource(ctx context.Context, res *run.Resource, etag ETag) (ETag, error) {
-	return swap(ctx, s, s.resourceObject(res.ID), res, etag)
+	return swap(ctx, s, s.resourceObject(res.Target.ID), encodeResource(res), etag)
 }
 
 // UpdateResource applies change to the current record and stores the outcome.
 func (s *Store) UpdateResource(ctx context.Context, id string, change func(*run.Resource) error) (*run.Resource, error) {
-	return update(ctx, s, s.resourceObject(id), change)
+	return Update(ctx, id, change, s.loadResource, s.SwapResource)
 }
 
 // ResourceIDs lists the resource records whose id starts with prefix. An id starts with its stack's name.
@@ -128,40 +149,4 @@ func names(entries []entry, prefix, suffix string) []string {
 		}
 	}
 	return found
-}
-
-// Audit records that an operator stepped in.
-type Audit struct {
-	Version  int       `json:"Version"`
-	Time     time.Time `json:"Time"`
-	Action   string    `json:"Action"`
-	Who      string    `json:"Who"`
-	Resource string    `json:"Resource"`
-	Run      string    `json:"Run,omitempty"`
-	Note     string    `json:"Note,omitempty"`
-}
-
-// AddAudit stores an audit entry for good.
-func (s *Store) AddAudit(ctx context.Context, a Audit) error {
-	a.Version = run.FormatVersion
-	key := fmt.Sprintf("%s%s/%020d-%s.json", auditPrefix, a.Resource, a.Time.UnixNano(), a.Action)
-	return overwrite(ctx, s, object{s.buckets.State, key}, a)
-}
-
-// Audits returns the entries of the resources whose id starts with prefix, oldest first.
-func (s *Store) Audits(ctx context.Context, prefix string) ([]Audit, error) {
-	entries, err := s.list(ctx, object{s.buckets.State, auditPrefix + prefix}, "")
-	if err != nil {
-		return nil, err
-	}
-	audits := make([]Audit, len(entries))
-	for i, e := range entries {
-		a, _, err := load[Audit](ctx, s, object{s.buckets.State, e.key})
-		if err != nil {
-			return nil, err
-		}
-		audits[i] = *a
-	}
-	slices.SortStableFunc(audits, func(a, b Audit) int { return a.Time.Compare(b.Time) })
-	return audits, nil
 }

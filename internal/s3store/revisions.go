@@ -11,19 +11,27 @@ import (
 	"github.com/sctf/sctf/internal/run"
 )
 
+func (s *Store) revisionsFolder(resourceID string) object {
+	return object{s.buckets.State, "sctf/revisions/" + resourceID + "/"}
+}
+
 func (s *Store) revisionObject(res *run.Resource, name string) object {
-	return object{s.buckets.State, fmt.Sprintf("sctf/revisions/%s/%d/%s", res.ID, res.GenerationNumber, name)}
+	folder := s.revisionsFolder(res.Target.ID)
+	return object{folder.bucket, fmt.Sprintf("%s%d/%s", folder.key, res.GenerationNumber, name)}
 }
 
 // SaveRevision stores a revision. Its bytes go first, by SaveBytes.
 func (s *Store) SaveRevision(ctx context.Context, res *run.Resource, rev *run.Revision) error {
-	return overwrite(ctx, s, s.revisionObject(res, rev.ID+".json"), rev)
+	return overwrite(ctx, s, s.revisionObject(res, rev.ID+".json"), storedRevision{revisionVersion, *rev})
 }
 
 // Revision reads one of a resource's revisions.
 func (s *Store) Revision(ctx context.Context, res *run.Resource, id string) (*run.Revision, error) {
-	rev, _, err := load[run.Revision](ctx, s, s.revisionObject(res, id+".json"))
-	return rev, err
+	stored, _, err := load[storedRevision](ctx, s, s.revisionObject(res, id+".json"), revisionVersion)
+	if err != nil {
+		return nil, err
+	}
+	return &stored.Revision, nil
 }
 
 // SaveBytes stores a file among a resource's revisions, under its digest.
@@ -52,11 +60,6 @@ func (s *Store) FetchBytes(ctx context.Context, res *run.Resource, digest, path 
 		return fmt.Errorf("%s is damaged: its SHA-256 is %s. Restore it from the bucket's earlier versions", o, got)
 	}
 	return nil
-}
-
-// DropRevisions removes the revisions of the life that res describes, once that life has ended.
-func (s *Store) DropRevisions(ctx context.Context, res *run.Resource) error {
-	return s.removeAll(ctx, s.revisionObject(res, ""), "")
 }
 
 // Digest returns the hex SHA-256 of a file.

@@ -85,7 +85,7 @@ func (s *Store) readState(ctx context.Context, o object, parse func(io.Reader) (
 	case err != nil:
 		state.Problem = fmt.Sprintf("the state %s is unreadable: %v. Restore it from the bucket's earlier versions", o, err)
 	case placeholder && len(content.Resources) == 0:
-		state.Exists = false
+		state.Exists, state.Placeholder = false, true
 	default:
 		state.Content, state.Resources = content, len(content.Resources)
 	}

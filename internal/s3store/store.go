@@ -17,7 +17,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/sctf/sctf/internal/awsconf"
-	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/retry"
 )
 
 // Buckets names a hub's buckets. A program may leave out those that it does not use.
@@ -110,16 +110,21 @@ func (s *Store) remove(ctx context.Context, o object, etag ETag) error {
 	if etag != "" {
 		in.IfMatch = new(string(etag))
 	}
-	// S3 answers 409 while another conditional write to the key is under way, which says nothing yet.
-	racing := func(err error) bool { return awsconf.Code(err) == "ConditionalRequestConflict" }
-	var err error
-	for try := 0; try == 0 || try < maxSwaps && racing(err); try++ {
-		_, err = s.client.DeleteObject(ctx, in)
-	}
+	err := outlastRace(ctx, func() error {
+		_, err := s.client.DeleteObject(ctx, in)
+		return err
+	})
 	if err = o.fail("delete", err); errors.Is(err, ErrNotFound) || awsconf.Code(err) == "PreconditionFailed" {
 		return nil
 	}
 	return err
+}
+
+// outlastRace repeats a conditional call that S3 answers with 409. That only says that another
+// write to the key is under way, not how the condition came out.
+func outlastRace(ctx context.Context, call func() error) error {
+	decided := func(err error) bool { return awsconf.Code(err) != "ConditionalRequestConflict" }
+	return retry.AtMost(ctx, maxSwaps, 10*time.Millisecond, decided, call)
 }
 
 // entry is one line of a listing.
@@ -148,7 +153,7 @@ func (s *Store) list(ctx context.Context, prefix object, after string) ([]entry,
 
 // load reads a record. One from a later release is refused: writing it back would drop what this
 // release does not know.
-func load[T any](ctx context.Context, s *Store, o object) (*T, ETag, error) {
+func load[T any](ctx context.Context, s *Store, o object, newest int) (*T, ETag, error) {
 	data, etag, err := s.read(ctx, o)
 	if err != nil {
 		return nil, "", err
@@ -157,8 +162,8 @@ func load[T any](ctx context.Context, s *Store, o object) (*T, ETag, error) {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, "", o.fail("read", err)
 	}
-	if head.Version < 1 || head.Version > run.FormatVersion {
-		return nil, "", fmt.Errorf("%s has format version %d, and this release reads up to %d: update sctf", o, head.Version, run.FormatVersion)
+	if head.Version < 1 || head.Version > newest {
+		return nil, "", fmt.Errorf("%s has format version %d, and this release reads up to %d: update sctf", o, head.Version, newest)
 	}
 	value := new(T)
 	if err := json.Unmarshal(data, value); err != nil {
@@ -168,7 +173,7 @@ func load[T any](ctx context.Context, s *Store, o object) (*T, ETag, error) {
 }
 
 // swap writes a record on condition that the object is still at the given ETag.
-func swap[T any](ctx context.Context, s *Store, o object, value *T, etag ETag) (ETag, error) {
+func swap[T any](ctx context.Context, s *Store, o object, value T, etag ETag) (ETag, error) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return "", o.fail("write", err)
@@ -206,4 +211,21 @@ func overwrite[T any](ctx context.Context, s *Store, o object, value T) error {
 		return o.fail("write", err)
 	}
 	return s.put(ctx, o, bytes.NewReader(data), "application/json")
+}
+
+// removeAll deletes the objects under a prefix, but for the one key.
+func (s *Store) removeAll(ctx context.Context, prefix object, except string) error {
+	entries, err := s.list(ctx, prefix, "")
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if e.key == except {
+			continue
+		}
+		if err := s.remove(ctx, object{prefix.bucket, e.key}, ""); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -23,7 +23,7 @@ func storeOn(t *testing.T, handler http.HandlerFunc) *Store {
 }
 
 // opensWhole reads a released sample and writes it back, and fails if anything is lost on the way.
-func opensWhole[T any](t *testing.T, name string) {
+func opensWhole(t *testing.T, name string, rewrite func(*Store) error) {
 	sample, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
@@ -36,7 +36,7 @@ func opensWhole[T any](t *testing.T, name string) {
 		}
 		_, _ = w.Write(sample)
 	})
-	if _, err := update(t.Context(), store, object{"state", name}, func(*T) error { return nil }); err != nil {
+	if err := rewrite(store); err != nil {
 		t.Fatal(err)
 	}
 	var before, after any
@@ -49,10 +49,31 @@ func opensWhole[T any](t *testing.T, name string) {
 }
 
 func TestReleasedFormatsOpenWhole(t *testing.T) {
-	opensWhole[run.Record](t, "run-1.json")
-	opensWhole[run.Resource](t, "resource-1.json")
-	opensWhole[run.Revision](t, "revision-1.json")
-	opensWhole[Audit](t, "audit-1.json")
+	ctx := t.Context()
+	for _, version := range []string{"1", "2"} {
+		opensWhole(t, "run-"+version+".json", func(s *Store) error {
+			_, err := s.UpdateRun(ctx, "id", func(*run.Record) error { return nil })
+			return err
+		})
+		opensWhole(t, "resource-"+version+".json", func(s *Store) error {
+			_, err := s.UpdateResource(ctx, "id", func(*run.Resource) error { return nil })
+			return err
+		})
+	}
+	opensWhole(t, "revision-1.json", func(s *Store) error {
+		rev, err := s.Revision(ctx, &run.Resource{}, "id")
+		if err != nil {
+			return err
+		}
+		return s.SaveRevision(ctx, &run.Resource{}, rev)
+	})
+	opensWhole(t, "audit-1.json", func(s *Store) error {
+		audit, _, err := load[Audit](ctx, s, object{"state", "audit"}, auditVersion)
+		if err != nil {
+			return err
+		}
+		return s.AddAudit(ctx, *audit)
+	})
 }
 
 func TestLaterFormatIsNotRewritten(t *testing.T) {
@@ -60,10 +81,10 @@ func TestLaterFormatIsNotRewritten(t *testing.T) {
 		if r.Method != http.MethodGet {
 			t.Errorf("%s %s", r.Method, r.URL)
 		}
-		_, _ = io.WriteString(w, `{"Version": 2}`)
+		_, _ = io.WriteString(w, `{"Version": 3}`)
 	})
 	_, err := store.UpdateResource(t.Context(), "id", func(*run.Resource) error { return nil })
-	if err == nil || !strings.Contains(err.Error(), "s3://state/sctf/resources/id.json has format version 2") {
+	if err == nil || !strings.Contains(err.Error(), "s3://state/sctf/resources/id.json has format version 3") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -74,7 +95,7 @@ func TestUpdateStartsOverAfterEitherConflict(t *testing.T) {
 		tag := strings.Repeat("t", puts+1)
 		if r.Method == http.MethodGet {
 			w.Header().Set("ETag", tag)
-			_, _ = io.WriteString(w, `{"Version": 1, "Lives": 4}`)
+			_, _ = io.WriteString(w, `{"Version": 1, "Stack": "arn:aws:cloudformation:r:1:stack/a/b", "LogicalID": "L", "Lives": 4}`)
 			return
 		}
 		if r.Header.Get("If-Match") != tag {

@@ -181,24 +181,3 @@ func TestSecret(t *testing.T) {
 		}
 	}
 }
-
-func TestStatusQuery(t *testing.T) {
-	deleted := answer{body: strings.Replace(describedStack.body, "UPDATE_IN_PROGRESS", "DELETE_COMPLETE", 1)}
-	for _, test := range []struct {
-		role          string
-		answer        answer
-		gone, problem bool
-	}{
-		{roleARN, describedStack, false, false},
-		{roleARN, deleted, true, false},
-		{roleARN, answer{400, "ValidationError", "Stack does not exist"}, true, false},
-		{roleARN, answer{403, "AccessDenied", "no"}, false, true},
-		{"arn:aws:iam::333333333333:role/TerraformResourceCreationRole", deleted, false, true},
-	} {
-		fake, _ := newFake(t, always(test.answer))
-		got := StatusQuery{StackID: stackID, LaunchRole: test.role}.Answer(t.Context(), hubConfig(fake.server.URL), "111111111111")
-		if got.Gone != test.gone || (got.Problem != "") != test.problem {
-			t.Errorf("%+v: got %+v", test, got)
-		}
-	}
-}

@@ -11,40 +11,17 @@ import (
 	"github.com/sctf/sctf/internal/run"
 )
 
-// Product is what a successful run has to report.
-type Product struct {
-	// Outputs holds every output; Sensitive names those that appear only when asked for.
-	Outputs   map[string]json.RawMessage
-	Sensitive map[string]bool
-	ARNs      []string
-
-	Log, State, PlanSummary string
-	// Document is the s3:// URI of the outputs in full.
-	Document, Signature string
-}
-
-// Public returns the outputs that are not sensitive.
-func (p Product) Public() map[string]json.RawMessage {
-	public := make(map[string]json.RawMessage, len(p.Outputs))
-	for name, value := range p.Outputs {
-		if !p.Sensitive[name] {
-			public[name] = value
-		}
-	}
-	return public
-}
-
 const (
 	outputPrefix = "Outputs."
 	// A failed plan's cause is cut to this, so that it leaves room for the outputs.
 	maxPlanSummary = 1024
 )
 
-// Succeed returns the SUCCESS that carries a product's attributes. Room goes first to the outputs
+// Succeed returns the SUCCESS that carries a report as attributes. Room goes first to the outputs
 // that the request names, then to Outputs, ResourceArns, and the other outputs, smallest first.
 // No output is ever cut; the error says which named ones cannot fit.
-func Succeed(req run.Request, p Product) (run.Result, error) {
-	result := run.Result{Status: run.Success, Log: p.Log, Data: map[string]string{
+func (*Source) Succeed(req run.Request, p run.Report) (run.Result, error) {
+	result := run.Result{Outcome: run.Success, Log: p.Log, Data: map[string]string{
 		"TerraformScriptOutputLocation": p.Log,
 		"TerraformStateFileLocation":    p.State,
 		"DryRunId":                      req.Spec.DryRunID,
@@ -105,8 +82,8 @@ func Succeed(req run.Request, p Product) (run.Result, error) {
 
 // Repeat returns the SUCCESS of an earlier answer, whose data was kept without its sensitive
 // outputs. It reports false where the whole no longer fits.
-func Repeat(req run.Request, earlier map[string]string, p Product) (run.Result, bool) {
-	result := run.Result{Status: run.Success, Log: p.Log, Data: maps.Clone(earlier)}
+func (*Source) Repeat(req run.Request, earlier map[string]string, p run.Report) (run.Result, bool) {
+	result := run.Result{Outcome: run.Success, Log: p.Log, Data: maps.Clone(earlier)}
 	for _, name := range req.Spec.Outputs {
 		if _, kept := earlier[outputPrefix+name]; !kept {
 			result.Data[outputPrefix+name] = outputText(p.Outputs[name])

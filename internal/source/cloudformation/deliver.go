@@ -10,29 +10,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/sctf/sctf/internal/retry"
 	"github.com/sctf/sctf/internal/run"
 )
-
-// ErrUndeliverable marks a delivery that no later try can make.
-var ErrUndeliverable = errors.New("the answer cannot be delivered")
-
-// Responder delivers answers to CloudFormation, and to no other address.
-type Responder struct {
-	endpoint string
-	client   *http.Client
-}
-
-// NewResponder returns a Responder. endpoint is empty on AWS; otherwise it is the configured AWS
-// endpoint, under which CloudFormation's bucket is then expected.
-func NewResponder(endpoint string) *Responder {
-	return &Responder{endpoint: strings.TrimSuffix(endpoint, "/"), client: &http.Client{
-		Timeout:       10 * time.Second,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
-}
 
 var dnsSuffixes = map[string]string{
 	"aws": "amazonaws.com", "aws-us-gov": "amazonaws.com", "aws-cn": "amazonaws.com.cn", "aws-eusc": "amazonaws.eu",
@@ -40,10 +20,10 @@ var dnsSuffixes = map[string]string{
 }
 
 // bases returns every form of the address of CloudFormation's response bucket for a stack.
-func (r *Responder) bases(stack run.Stack) []string {
+func (s *Source) bases(stack run.Target) []string {
 	bucket := "cloudformation-custom-resource-response-" + strings.ReplaceAll(stack.Region, "-", "")
-	if r.endpoint != "" {
-		return []string{r.endpoint + "/" + bucket}
+	if s.endpoint != "" {
+		return []string{s.endpoint + "/" + bucket}
 	}
 	suffix, known := dnsSuffixes[stack.Partition]
 	if !known {
@@ -57,15 +37,15 @@ func (r *Responder) bases(stack run.Stack) []string {
 }
 
 // Check fails unless the request's ResponseURL is in CloudFormation's own bucket and names this request.
-func (r *Responder) Check(req run.Request) error {
+func (s *Source) Check(req run.Request) error {
 	address, _, _ := strings.Cut(req.ReplyTo, "?")
-	bases := r.bases(req.Stack)
+	bases := s.bases(req.Target)
 	i := slices.IndexFunc(bases, func(base string) bool { return strings.HasPrefix(address, base+"/") })
 	if i < 0 {
-		return fmt.Errorf("the ResponseURL is at %.200q, not in CloudFormation's bucket for region %s", hostOf(address), req.Stack.Region)
+		return fmt.Errorf("the ResponseURL is at %.200q, not in CloudFormation's bucket for region %s", hostOf(address), req.Target.Region)
 	}
 	key, err := url.PathUnescape(address[len(bases[i])+1:])
-	if err != nil || key != req.Stack.ID+"|"+req.LogicalID+"|"+req.RequestID {
+	if err != nil || key != req.Target.Owner+"|"+req.Target.Part+"|"+req.RequestID {
 		return errors.New("the ResponseURL names another request")
 	}
 	return nil
@@ -81,18 +61,18 @@ func hostOf(address string) string {
 }
 
 // Send makes one try. Only a 2xx is a delivery.
-func (r *Responder) Send(ctx context.Context, req run.Request, result run.Result) error {
-	if err := r.Check(req); err != nil {
-		return fmt.Errorf("%w: %w", ErrUndeliverable, err)
+func (s *Source) Send(ctx context.Context, req run.Request, result run.Result) error {
+	if err := s.Check(req); err != nil {
+		return fmt.Errorf("%w: %w", run.ErrUndeliverable, err)
 	}
 	put, err := http.NewRequestWithContext(ctx, http.MethodPut, req.ReplyTo, bytes.NewReader(Encode(req, result)))
 	if err != nil {
-		return fmt.Errorf("%w: the ResponseURL is malformed", ErrUndeliverable)
+		return fmt.Errorf("%w: the ResponseURL is malformed", run.ErrUndeliverable)
 	}
 	if put.URL.RawPath != "" {
 		put.URL.Opaque = put.URL.RawPath // The signature covers the path exactly as it was given.
 	}
-	resp, err := r.client.Do(put)
+	resp, err := s.client.Do(put)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // url.Error quotes the URL, and whoever has that can answer.
 	}
@@ -109,23 +89,6 @@ func (r *Responder) Send(ctx context.Context, req run.Request, result run.Result
 		bytes.Contains(text, []byte("<Code>RequestTimeout</Code>")):
 		return fmt.Errorf("send the answer: status %d", code)
 	default:
-		return fmt.Errorf("%w: status %d", ErrUndeliverable, code)
+		return fmt.Errorf("%w: status %d", run.ErrUndeliverable, code)
 	}
-}
-
-// Deliver tries until the answer is delivered, cannot be, or ctx ends.
-func (r *Responder) Deliver(ctx context.Context, req run.Request, result run.Result, pause time.Duration) error {
-	final := func(err error) bool { return errors.Is(err, ErrUndeliverable) }
-	return retry.Do(ctx, pause, final, func() error { return r.Send(ctx, req, result) })
-}
-
-// Outcome says how a delivery that ended with err has fared; it is empty while the answer is owed.
-func Outcome(req run.Request, err error, now time.Time) run.Delivery {
-	switch {
-	case err == nil:
-		return run.Delivered
-	case errors.Is(err, ErrUndeliverable), now.After(req.Deadline):
-		return run.Undeliverable
-	}
-	return ""
 }

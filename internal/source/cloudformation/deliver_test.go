@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/sctf/sctf/internal/finalize"
 	"github.com/sctf/sctf/internal/run"
 )
 
@@ -27,7 +30,7 @@ func TestCheck(t *testing.T) {
 		"http://127.0.0.1:1/" + bucket + ownPath:                                   false,
 	} {
 		req.ReplyTo = replyTo
-		if err := NewResponder("").Check(req); (err == nil) != ok {
+		if err := New(aws.Config{}).Check(req); (err == nil) != ok {
 			t.Errorf("%s: %v", replyTo, err)
 		}
 	}
@@ -55,13 +58,13 @@ func TestDeliver(t *testing.T) {
 			defer server.Close()
 			req := parse(t, required)
 			req.ReplyTo = server.URL + target
-			responder := NewResponder(server.URL)
-			err := responder.Deliver(t.Context(), req, run.Result{Status: run.Success}, time.Millisecond)
-			if errors.Is(err, ErrUndeliverable) != tc.final || (err != nil) != tc.final || calls != len(tc.statuses) {
+			source := New(aws.Config{BaseEndpoint: &server.URL})
+			_, err := finalize.Sources{Name: source}.Send(t.Context(), req, run.Result{Outcome: run.Success}, time.Millisecond)
+			if errors.Is(err, run.ErrUndeliverable) != tc.final || (err != nil) != tc.final || calls != len(tc.statuses) {
 				t.Errorf("%d calls, %v", calls, err)
 			}
 			server.Close()
-			if err := responder.Send(t.Context(), req, run.Result{}); err == nil || errors.Is(err, ErrUndeliverable) || strings.Contains(err.Error(), "marker") {
+			if err := source.Send(t.Context(), req, run.Result{}); err == nil || errors.Is(err, run.ErrUndeliverable) || strings.Contains(err.Error(), "marker") {
 				t.Errorf("with the server gone: %v", err)
 			}
 		})

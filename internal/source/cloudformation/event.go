@@ -1,6 +1,3 @@
-// Package cloudformation speaks CloudFormation's custom-resource protocol: the request, the properties of
-// Custom::TerraformStack, the response with its size limit, and its delivery. No other package
-// knows the wire format.
 package cloudformation
 
 import (
@@ -40,7 +37,7 @@ func Parse(message []byte, sent time.Time) (run.Request, error) {
 		return run.Request{}, fmt.Errorf("not a custom resource request: %w", err)
 	}
 	kind := run.Kind(ev.RequestType)
-	stack, err := run.ParseStack(ev.StackID)
+	stack, err := ParseStack(ev.StackID)
 	switch {
 	case kind != run.KindCreate && kind != run.KindUpdate && kind != run.KindDelete:
 		return run.Request{}, fmt.Errorf("RequestType %.40q is not Create, Update or Delete", kind)
@@ -58,13 +55,13 @@ func Parse(message []byte, sent time.Time) (run.Request, error) {
 
 	props := parseProperties(ev.ResourceProperties)
 	req := run.Request{
-		Kind: kind, Stack: stack, LogicalID: ev.LogicalID, RequestID: ev.RequestID,
+		Source: Name, Target: stack.Target(ev.LogicalID), Kind: kind, RequestID: ev.RequestID,
 		Spec: props.spec, Digest: props.digest, Invalid: props.invalid(),
-		Time: requestTime(ev.ResponseURL, sent), ReplyTo: ev.ResponseURL,
+		Time: requestTime(ev.ResponseURL, sent), DeadlineName: DeadlineName, ReplyTo: ev.ResponseURL,
 	}
 	req.Deadline = req.Time.Add(props.timeout)
 	if kind != run.KindCreate {
-		req.PhysicalID = ev.PhysicalID
+		req.Handle = ev.PhysicalID
 	}
 	if old := parseProperties(ev.OldResourceProperties); kind == run.KindUpdate && old.spec.DryRunID != "" {
 		req.DryRunBefore = old.digest

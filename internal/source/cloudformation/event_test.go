@@ -50,8 +50,8 @@ func TestProperties(t *testing.T) {
 	if signed := sent.Add(-time.Minute); !req.Time.Equal(signed) || !req.Deadline.Equal(signed.Add(10*time.Minute)) {
 		t.Errorf("time %s, deadline %s", req.Time, req.Deadline)
 	}
-	if req.ResourceID() != "shop-Product-0a1b" {
-		t.Errorf("physical id %s", req.ResourceID())
+	if req.Target.ID != "shop-Product-0a1b" {
+		t.Errorf("physical id %s", req.Target.ID)
 	}
 }
 
@@ -100,8 +100,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if strings.ContainsAny(req.ResourceID(), "/.*?$ ") || !run.IsID(req.RunID()) {
-			t.Errorf("unsafe ids %q, %q", req.ResourceID(), req.RunID())
+		if strings.ContainsAny(req.Target.ID, "/.*?$ ") || !run.IsID(req.RunID()) {
+			t.Errorf("unsafe ids %q, %q", req.Target.ID, req.RunID())
 		}
 		if body := Encode(req, run.Failure("properties", req.Invalid)); len(body) > MaxResponse {
 			t.Errorf("the answer has %d bytes", len(body))

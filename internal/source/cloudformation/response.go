@@ -13,7 +13,7 @@ import (
 const MaxResponse = 4096
 
 type response struct {
-	Status             run.Status
+	Status             run.Outcome
 	Reason             string `json:",omitempty"`
 	PhysicalResourceID string `json:"PhysicalResourceId"`
 	StackID            string `json:"StackId"`
@@ -25,12 +25,9 @@ type response struct {
 }
 
 func envelope(req run.Request, result run.Result) response {
-	if result.PhysicalID == "" {
-		result.PhysicalID = req.AnswerID()
-	}
 	return response{
-		Status: result.Status, PhysicalResourceID: result.PhysicalID,
-		StackID: req.Stack.ID, RequestID: req.RequestID, LogicalResourceID: req.LogicalID,
+		Status: result.Outcome, PhysicalResourceID: physicalID(req, result),
+		StackID: req.Target.Owner, RequestID: req.RequestID, LogicalResourceID: req.Target.Part,
 		NoEcho: len(result.Hidden) > 0, Data: result.Data,
 	}
 }

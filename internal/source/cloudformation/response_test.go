@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"pgregory.net/rapid"
 
 	"github.com/sctf/sctf/internal/run"
@@ -37,8 +38,8 @@ func awkward(t *rapid.T, label string, most int) string {
 }
 
 func anyRequest(t *rapid.T) run.Request {
-	stack, _ := run.ParseStack(strings.Replace(stackID, "shop", strings.Repeat("s", rapid.IntRange(1, 128).Draw(t, "name")), 1))
-	return run.Request{Stack: stack, RequestID: "r-1", LogicalID: strings.Repeat("L", rapid.IntRange(1, 255).Draw(t, "logical"))}
+	stack, _ := ParseStack(strings.Replace(stackID, "shop", strings.Repeat("s", rapid.IntRange(1, 128).Draw(t, "name")), 1))
+	return run.Request{RequestID: "r-1", Target: stack.Target(strings.Repeat("L", rapid.IntRange(1, 255).Draw(t, "logical")))}
 }
 
 func TestNoFailureExceedsTheLimit(t *testing.T) {
@@ -77,7 +78,7 @@ func TestLongCauseKeepsItsStartAndItsEnd(t *testing.T) {
 func TestNoSuccessExceedsTheLimitOrCutsAValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		req := anyRequest(t)
-		p := Product{Outputs: map[string]json.RawMessage{}, Sensitive: map[string]bool{}, Document: document, PlanSummary: awkward(t, "summary", 2000)}
+		p := run.Report{Outputs: map[string]json.RawMessage{}, Sensitive: map[string]bool{}, Document: document, PlanSummary: awkward(t, "summary", 2000)}
 		texts, asked := map[string]string{}, map[string]bool{}
 		for i := range rapid.IntRange(0, 12).Draw(t, "outputs") {
 			name := fmt.Sprint("o", i)
@@ -90,7 +91,7 @@ func TestNoSuccessExceedsTheLimitOrCutsAValue(t *testing.T) {
 		for i := range rapid.IntRange(0, 80).Draw(t, "arns") {
 			p.ARNs = append(p.ARNs, fmt.Sprint("arn:aws:iam::222222222222:role/a-role-with-a-long-name-", i))
 		}
-		result, err := Succeed(req, p)
+		result, err := New(aws.Config{}).Succeed(req, p)
 		if err != nil {
 			if len(req.Spec.Outputs) == 0 || !strings.Contains(err.Error(), fmt.Sprintf("%s (%d bytes)", req.Spec.Outputs[0], len(texts[req.Spec.Outputs[0]]))) {
 				t.Fatal(err)
@@ -118,7 +119,7 @@ func TestNoSuccessExceedsTheLimitOrCutsAValue(t *testing.T) {
 func TestRoomGoesInOrder(t *testing.T) {
 	req := parse(t, required+`,"TerraformOutputs":["named"]`)
 	sized := func(n int) json.RawMessage { return marshal(strings.Repeat("x", n)) }
-	result, err := Succeed(req, Product{Document: document, ARNs: []string{"arn:a", "arn:b"}, Outputs: map[string]json.RawMessage{
+	result, err := New(aws.Config{}).Succeed(req, run.Report{Document: document, ARNs: []string{"arn:a", "arn:b"}, Outputs: map[string]json.RawMessage{
 		"named": sized(2000), "large": sized(1200), "medium": sized(900), "list": []byte(`[1, "a"]`), "none": []byte("null"),
 	}})
 	if err != nil {

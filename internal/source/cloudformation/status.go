@@ -1,4 +1,4 @@
-package spoke
+package cloudformation
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/sctf/sctf/internal/spoke"
 )
 
 // StatusDetailType is the detail-type of a hub event whose detail is a StatusQuery.
@@ -33,9 +35,9 @@ func (q StatusQuery) Answer(ctx context.Context, cfg aws.Config, hubAccount stri
 		// A role in any other account would see no such stack, and so call a live one gone.
 		return Status{Problem: "the launch role is not the ARN of a role in the stack's account"}
 	}
-	found, err := Assume(cfg, q.LaunchRole, hubAccount, "sctf-status", stack.Region).Stack(ctx, q.StackID)
+	found, err := spoke.Assume(cfg, q.LaunchRole, hubAccount, "sctf-status", stack.Region).Stack(ctx, q.StackID)
 	switch {
-	case errors.Is(err, ErrStackGone):
+	case errors.Is(err, spoke.ErrStackGone):
 		return Status{Status: "DELETE_COMPLETE", Gone: true}
 	case err != nil:
 		return Status{Problem: err.Error()}

@@ -1,4 +1,4 @@
-package agent
+package steps
 
 import (
 	"cmp"
@@ -32,8 +32,8 @@ type Config struct {
 
 	SSHIdentitySecret, SSHKnownHostsSecret string
 
-	Timing run.Timing
-	Host   host.Config
+	Timing  run.Timing
+	Machine host.Config
 	// Executable is this program, which also supervises Terraform.
 	Executable string
 }
@@ -67,7 +67,7 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	}
 	var badTiming, badHost, badExecutable error
 	c.Timing, badTiming = run.ParseTiming(getenv("SCTF_TIMING"))
-	c.Host, badHost = host.Load(cmp.Or(getenv("SCTF_HOST_CONFIG"), hostConfigPath))
+	c.Machine, badHost = host.Load(cmp.Or(getenv("SCTF_HOST_CONFIG"), hostConfigPath))
 	c.Executable, badExecutable = os.Executable()
 	return c, errors.Join(badTiming, badHost, badExecutable)
 }

@@ -1,0 +1,81 @@
+package hub
+
+import (
+	"context"
+	"time"
+
+	"github.com/sctf/sctf/internal/finalize"
+	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/s3store"
+)
+
+// Intake is what admitting a run needs.
+type Intake interface {
+	Artifact(artifactURL string) (s3store.Location, error)
+	CreateRun(ctx context.Context, rec *run.Record) (s3store.ETag, error)
+	Run(ctx context.Context, id string) (*run.Record, s3store.ETag, error)
+}
+
+// Records changes runs and resources on condition that they are as they were read.
+type Records interface {
+	SwapRun(ctx context.Context, rec *run.Record, etag s3store.ETag) (s3store.ETag, error)
+	Resource(ctx context.Context, id string) (*run.Resource, s3store.ETag, error)
+	SwapResource(ctx context.Context, res *run.Resource, etag s3store.ETag) (s3store.ETag, error)
+}
+
+// Index holds the open runs, the queue and the slots.
+type Index interface {
+	Index(ctx context.Context) (s3store.Index, error)
+	PlacementIndex(ctx context.Context) (s3store.Index, error)
+	Enqueue(ctx context.Context, key s3store.QueueKey) error
+	Dequeue(ctx context.Context, key s3store.QueueKey) error
+	Reserve(ctx context.Context, slot run.Slot, runID string, now time.Time) (run.Slot, error)
+	Reservation(ctx context.Context, slot run.Slot) (*s3store.Reservation, run.Slot, error)
+}
+
+// Departures holds which hosts are leaving.
+type Departures interface {
+	MarkLeaving(ctx context.Context, instanceID string, d s3store.Departure) error
+	Departure(ctx context.Context, instanceID string) (*s3store.Departure, error)
+	ForgetHost(ctx context.Context, instanceID string) error
+}
+
+// Store is the hub's buckets.
+type Store interface {
+	Intake
+	Records
+	Index
+	Departures
+	finalize.Store
+	AddDrop(ctx context.Context, d s3store.Drop) error
+}
+
+// Commands starts and follows agents.
+type Commands interface {
+	Send(ctx context.Context, instanceID, runID string) (commandID string, err error)
+	Status(ctx context.Context, instanceID, commandID string) (state run.CommandState, exit string, err error)
+	Cancel(ctx context.Context, instanceID, commandID string) error
+}
+
+// Instances finds and ends hosts.
+type Instances interface {
+	Tag() string
+	Hosts(ctx context.Context) (map[string]run.HostState, error)
+	Gone(ctx context.Context, instanceID string) (bool, error)
+	Terminate(ctx context.Context, instanceID string) error
+	CompleteLifecycleAction(ctx context.Context, instanceID, group, hook string) error
+	ExtendLifecycleAction(ctx context.Context, instanceID, group, hook string) error
+}
+
+// Fleet is the hub's hosts.
+type Fleet interface {
+	Commands
+	Instances
+}
+
+// Source is what the hub asks of a request's source.
+type Source interface {
+	finalize.Source
+	// PriorCreate says what the sender of a Delete heard of the Create before it.
+	PriorCreate(req run.Request) run.PriorCreate
+}

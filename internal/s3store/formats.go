@@ -1,0 +1,130 @@
+package s3store
+
+import (
+	"fmt"
+
+	"github.com/sctf/sctf/internal/run"
+)
+
+// The newest version of each stored format. Runs and resources are written in the oldest version
+// that can hold them, because during a hub's update older programs read and rewrite them.
+const (
+	runVersion         = 2
+	resourceVersion    = 2
+	revisionVersion    = 1
+	auditVersion       = 1
+	reservationVersion = 1
+	departureVersion   = 1
+	dropVersion        = 1
+)
+
+// Formats holds a version for each kind of record that an agent opens.
+type Formats struct{ Run, Resource, Revision int }
+
+// Readable is what this release reads.
+var Readable = Formats{Run: runVersion, Resource: resourceVersion, Revision: revisionVersion}
+
+// firstFormats is what a host reads that has registered nothing.
+var firstFormats = Formats{Run: 1, Resource: 1, Revision: 1}
+
+// FormatsOf returns the versions in which the records of a request are stored.
+func FormatsOf(req run.Request) Formats {
+	return Formats{Run: runVersionOf(req), Resource: resourceVersionOf(req.Target), Revision: revisionVersion}
+}
+
+// Covers reports whether a reader of f can open and rewrite records of the needed versions.
+func (f Formats) Covers(needed Formats) bool {
+	return f.Run >= needed.Run && f.Resource >= needed.Resource && f.Revision >= needed.Revision
+}
+
+const formatsLayout = "run-%d_resource-%d_revision-%d"
+
+func (f Formats) String() string { return fmt.Sprintf(formatsLayout, f.Run, f.Resource, f.Revision) }
+
+// parseFormats ignores what follows the kinds that it knows.
+func parseFormats(text string) Formats {
+	var f Formats
+	if _, err := fmt.Sscanf(text, formatsLayout, &f.Run, &f.Resource, &f.Revision); err != nil {
+		return firstFormats
+	}
+	return f
+}
+
+// storedRun is a run record in either version. Its own fields hide the record's of the same key.
+type storedRun struct {
+	Version int `json:"Version"`
+	run.Record
+	Request storedRequest `json:"Request"`
+	Status  run.Status    `json:"Status,omitempty"`
+	// Registered is version 1's.
+	Registered bool `json:"Registered,omitempty"`
+}
+
+type storedRequest struct {
+	run.Request
+	Source       run.Source `json:"Source,omitempty"`
+	Target       run.Target `json:"Target,omitzero"`
+	DeadlineName string     `json:"DeadlineName,omitempty"`
+	stackResource
+}
+
+func encodeRun(rec *run.Record) storedRun {
+	req := rec.Request
+	stored := storedRun{Version: runVersionOf(req), Record: *rec, Request: storedRequest{Request: req}}
+	if stored.Version == 1 {
+		stored.Registered = rec.Status != run.Received
+		stored.Request.stackResource = stackResourceOf(req.Target)
+		return stored
+	}
+	stored.Status = rec.Status
+	stored.Request.Source, stored.Request.Target, stored.Request.DeadlineName = req.Source, req.Target, req.DeadlineName
+	return stored
+}
+
+func (s *storedRun) decode() (*run.Record, error) {
+	rec := s.Record
+	rec.Request = s.Request.Request
+	req := &rec.Request
+	if s.Version == 1 {
+		rec.Status = statusInVersion1(&rec, s.Registered)
+		req.Source, req.Target, req.DeadlineName = sourceInVersion1(req.Kind), s.Request.target(), deadlineInVersion1
+	} else {
+		rec.Status = s.Status
+		req.Source, req.Target, req.DeadlineName = s.Request.Source, s.Request.Target, s.Request.DeadlineName
+	}
+	return &rec, req.Target.Check()
+}
+
+// storedResource is a resource record in either version.
+type storedResource struct {
+	Version int `json:"Version"`
+	run.Resource
+	Target run.Target `json:"Target,omitzero"`
+	// ID is version 1's.
+	ID string `json:"ID,omitempty"`
+	stackResource
+}
+
+func encodeResource(res *run.Resource) storedResource {
+	stored := storedResource{Version: resourceVersionOf(res.Target), Resource: *res}
+	if stored.Version == 1 {
+		stored.ID, stored.stackResource = res.Target.ID, stackResourceOf(res.Target)
+	} else {
+		stored.Target = res.Target
+	}
+	return stored
+}
+
+func (s *storedResource) decode() (*run.Resource, error) {
+	res := s.Resource
+	res.Target = s.Target
+	if s.Version == 1 {
+		res.Target = s.target()
+	}
+	return &res, res.Target.Check()
+}
+
+type storedRevision struct {
+	Version int `json:"Version"`
+	run.Revision
+}

@@ -1,0 +1,66 @@
+package s3store
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sctf/sctf/internal/run"
+)
+
+func stackRequest() run.Request {
+	target := stackResource{Stack: "arn:aws:cloudformation:us-east-1:222222222222:stack/shop/0a1b", LogicalID: "Product"}.target()
+	return run.Request{Source: "cloudformation", Target: target, Kind: run.KindCreate, DeadlineName: "ServiceTimeout", ReplyTo: "https://reply"}
+}
+
+func TestRunsKeepTheirStatusInTheOldestFormatThatHoldsThem(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	for name, tc := range map[string]struct {
+		edit func(*run.Request)
+		want Formats
+	}{
+		"a stack's request":    {func(*run.Request) {}, Formats{1, 1, 1}},
+		"a cleanup":            {func(r *run.Request) { r.Source, r.Kind = run.Operator, run.KindCleanup }, Formats{1, 1, 1}},
+		"an operator's update": {func(r *run.Request) { r.Source = run.Operator }, Formats{2, 1, 1}},
+		"a read-only run":      {func(r *run.Request) { r.Mode = run.ReadOnly }, Formats{2, 1, 1}},
+		"a target of no stack": {func(r *run.Request) { r.Target = run.Target{ID: "pp-1", Kind: "thing", Owner: "pp-1", Name: "shop"} }, Formats{2, 2, 1}},
+	} {
+		req := stackRequest()
+		tc.edit(&req)
+		if got := FormatsOf(req); got != tc.want {
+			t.Errorf("%s needs %s, want %s", name, got, tc.want)
+		}
+		rec := run.New(req, "log", now)
+		for _, step := range []func(){
+			func() {},
+			func() { _ = rec.Enqueue() },
+			func() { _ = rec.Place(run.Slot{Instance: "i-1"}, "log2", now) },
+			func() { _ = rec.Claim("i-1", "c-1", "agent", now) },
+			func() { _ = rec.StartApply("agent", "rev", "user@host") },
+			func() { rec.Finish(run.Failure("apply", "cause"), now) },
+			func() { _ = rec.Close(run.Delivered, now) },
+		} {
+			step()
+			data, _ := json.Marshal(encodeRun(rec))
+			var stored storedRun
+			if err := json.Unmarshal(data, &stored); err != nil {
+				t.Fatal(err)
+			}
+			got, err := stored.decode()
+			if diff := cmp.Diff(rec, got); diff != "" || err != nil || stored.Version != tc.want.Run {
+				t.Errorf("%s, %s, version %d: %v\n%s", name, rec.Status, stored.Version, err, diff)
+			}
+		}
+	}
+}
+
+func TestHostsReadWhatTheyRegistered(t *testing.T) {
+	idx := Index{Formats: map[string]Formats{"new": parseFormats(Readable.String()), "later": parseFormats("run-7_resource-3_revision-2_plan-1")}}
+	for host, want := range map[string]bool{"new": true, "later": true, "unregistered": false} {
+		if !idx.Reads(host, FormatsOf(stackRequest())) || idx.Reads(host, Readable) != want {
+			t.Errorf("%s reads %s", host, idx.Formats[host])
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"time"
+
+	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/s3store"
+	"github.com/sctf/sctf/internal/tfconfig"
+	"github.com/sctf/sctf/internal/tfrun"
+)
+
+// configuration is an unpacked artifact, and where it came from.
+type configuration struct {
+	// revision is a saved one if restored is set, and otherwise holds only the request's artifact.
+	revision run.Revision
+	restored bool
+	// last is the revision that was applied last, if any.
+	last *run.Revision
+	// root is the root module's folder within the artifact, and dir its path.
+	root, dir string
+	// modules is the path of a saved revision's fetched modules, if it has any.
+	modules string
+}
+
+// fetch gets the configuration: a saved revision's bytes, or else the request's artifact.
+func (t *task) fetch(ctx context.Context) (config configuration, err error) {
+	var last *run.Revision
+	if id := t.Resource.LastAppliedRevision; id != "" {
+		// Only a run that restores a revision cannot do without it.
+		last, err = t.host.Store.Revision(ctx, t.Resource, id)
+		if err != nil && !errors.Is(err, s3store.ErrNotFound) {
+			return config, err
+		}
+	}
+	if t.Work.Revision != "" {
+		config, err = t.fetchRevision(ctx, last)
+	} else {
+		config, err = t.fetchArtifact(ctx)
+	}
+	if err != nil {
+		return config, err
+	}
+	source, err := t.workspace.SourceDir()
+	if err != nil {
+		return config, err
+	}
+	config.root, err = tfconfig.Unpack(t.file("artifact"), config.revision.ArtifactName, source)
+	config.last, config.dir = last, filepath.Join(source, config.root)
+	return config, err
+}
+
+func (t *task) fetchArtifact(ctx context.Context) (configuration, error) {
+	spec := t.Request.Spec
+	loc, err := t.host.Store.Artifact(spec.ArtifactURL)
+	if err != nil {
+		return configuration{}, err
+	}
+	digest, err := t.host.Store.FetchArtifact(ctx, loc, t.file("artifact"), tfconfig.MaxPackedBytes)
+	if err != nil {
+		return configuration{}, err
+	}
+	t.log.Printf("Fetched %s (SHA-256 %s)", loc, digest)
+	return configuration{revision: run.Revision{Spec: spec, Artifact: digest, ArtifactName: path.Base(loc.Key)}}, nil
+}
+
+func (t *task) fetchRevision(ctx context.Context, last *run.Revision) (config configuration, err error) {
+	saved := last
+	if saved == nil || saved.ID != t.Work.Revision {
+		if saved, err = t.host.Store.Revision(ctx, t.Resource, t.Work.Revision); err != nil {
+			return config, err
+		}
+	}
+	config = configuration{revision: *saved, restored: true}
+	t.log.Printf("Using the configuration saved at %s (SHA-256 %s)", saved.Time.Format(time.RFC3339), saved.Artifact)
+	if saved.Modules != "" {
+		config.modules = t.file("modules")
+		if err := t.host.Store.FetchBytes(ctx, t.Resource, saved.Modules, config.modules); err != nil {
+			return config, err
+		}
+	}
+	return config, t.host.Store.FetchBytes(ctx, t.Resource, saved.Artifact, t.file("artifact"))
+}
+
+// saveRevision stores what this run uses before Terraform may change anything, and returns its id.
+func (t *task) saveRevision(ctx context.Context, config configuration, m module, initialised tfrun.Initialised) (id string, err error) {
+	rev := config.revision
+	if !t.Work.Operation.Changes() || config.restored && t.Work.Operation == run.Destroy {
+		return rev.ID, nil
+	}
+	if !config.restored {
+		last := cmp.Or(config.last, &run.Revision{})
+		if initialised.Modules != "" {
+			if rev.Modules, err = s3store.Digest(initialised.Modules); err != nil {
+				return "", err
+			}
+		}
+		if err := t.saveBytes(ctx, t.file("artifact"), rev.Artifact, last.Artifact); err != nil {
+			return "", err
+		}
+		if err := t.saveBytes(ctx, initialised.Modules, rev.Modules, last.Modules); err != nil {
+			return "", err
+		}
+	}
+	rev.ID, rev.Time = fmt.Sprintf("%s-%d", t.RunID, t.Attempt), time.Now().UTC()
+	rev.Engine, rev.EngineVersion = m.engine, m.engineVersion
+	rev.Lock, rev.Providers = string(initialised.Lock), initialised.Providers
+	return rev.ID, t.host.Store.SaveRevision(ctx, t.Resource, &rev)
+}
+
+// saveBytes stores a file, if there is one, unless the last revision has the same bytes.
+func (t *task) saveBytes(ctx context.Context, file, digest, lastDigest string) error {
+	if file == "" || digest == lastDigest {
+		return nil
+	}
+	return t.host.Store.SaveBytes(ctx, t.Resource, digest, file)
+}
