@@ -24,7 +24,13 @@ GORELEASER := $(TOOLS)/goreleaser/bin/goreleaser
 # tagged runs the tests that exist only under a build tag, so no tier repeats another.
 tagged = scripts/test-tagged $(1)
 
-.PHONY: build demo test test-aws test-root test-release bench lint tools
+# The packages in which no test that runs by default starts Terraform or the built programs.
+NEED_TERRAFORM = $(shell grep -rlE --include='*_test.go' 'testenv\.Terraform|e2e/harness' internal e2e | xargs grep -L '^//go:build' | xargs -n 1 dirname)
+UNIT = $(filter-out $(addprefix %/sctf/,$(NEED_TERRAFORM)),$(shell go list ./...))
+
+SCHEDULES := 10000
+
+.PHONY: build demo test test-unit test-simulation test-upgrade test-aws test-root test-release bench lint tools
 
 build:
 	go build -o bin/ ./cmd/...
@@ -37,6 +43,16 @@ demo: build $(TERRAFORM)
 # Vet is left to `make lint`: here it would analyse the whole AWS SDK once more.
 test: $(TERRAFORM)
 	SCTF_TEST_TERRAFORM="$(TERRAFORM)" GORACE=atexit_sleep_ms=0 go test -race -count=1 -vet=off -timeout 20m ./...
+
+test-unit:
+	@go test -count=1 -vet=off $(UNIT)
+
+test-simulation:
+	go test -count=1 -vet=off -timeout 0 -v ./internal/simulation -schedules $(SCHEDULES)
+
+# Builds the released commit, so it needs the git history.
+test-upgrade: $(TERRAFORM)
+	$(call tagged,upgrade) -timeout 15m
 
 test-aws: $(TERRAFORM) $(ENGINES) $(PROVIDERS) $(JUDGES)
 	$(call tagged,aws) -timeout 20m

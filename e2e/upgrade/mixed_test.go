@@ -9,12 +9,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sctf/sctf/e2e/harness"
+	"github.com/sctf/sctf/internal/hub"
 	"github.com/sctf/sctf/internal/local"
 	"github.com/sctf/sctf/internal/local/cfn"
 	"github.com/sctf/sctf/internal/local/gateway"
 	"github.com/sctf/sctf/internal/local/machine"
+	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/testenv"
 )
 
@@ -24,7 +28,19 @@ func TestOldAgentUnderNewHub(t *testing.T) {
 	agent := released(t, "wrapper-agent")
 	w := harness.Start(t, func(o *local.Options) { o.Agent = agent })
 	reportMissingState(w)
-	lifecycle(w, func() {})
+	// The release's bootstrap registers no formats.
+	runs := "s3://" + w.Outputs["RunBucket"]
+	w.DeleteObject(runs + "/index/formats/" + w.Host(0).ID + "/" + s3store.Readable.String())
+	s := lifecycle(w, func() {})
+
+	req := s.Runs()[0].Request
+	req.Source, req.Kind, req.RequestID, req.ReplyTo = run.Operator, run.KindPlan, "plan", ""
+	req.Time, req.Deadline = time.Now(), time.Now().Add(10*time.Second)
+	rec, _, err := hub.Admit(t.Context(), w.Store, req)
+	harness.Check(t, err)
+	harness.Eventually(t, "the read-only run's result", func() bool { rec = w.Run(rec.ID); return rec.Result != nil })
+	wantEqual(t, "the attempts of a run that the agent cannot read", rec.Attempt, 0)
+	harness.WantText(t, rec.Result.Cause, "too old for this run")
 }
 
 // reportMissingState makes S3 tell Terraform's backend that a missing state is missing. The release's
@@ -69,7 +85,7 @@ func shared(t *testing.T, program string) string {
 
 // lifecycle takes a stack through create, a failed update with its rollback, a good update and
 // delete. It calls before ahead of each.
-func lifecycle(w *harness.World, before func()) {
+func lifecycle(w *harness.World, before func()) *harness.Stack {
 	s, files := w.NewStack(), harness.NewFolder(w.T)
 	deploy := func(text string) harness.Result {
 		before()
@@ -94,4 +110,5 @@ func lifecycle(w *harness.World, before func()) {
 	today := shell{harness.NewCLI(w.T), w.Dir}
 	today.wantRuns(s.Name, "Create:SUCCESS Update:FAILED Rollback:SUCCESS Update:SUCCESS Delete:SUCCESS")
 	today.wantNothingLeft()
+	return s
 }

@@ -1,0 +1,143 @@
+// Package fake is a hub's buckets, hosts and caller in memory, for unit tests and the simulation.
+// It does no I/O, so with testing/synctest hours pass at once. What AWS and Terraform really do is
+// the business of package local and the end-to-end tests.
+package fake
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/s3store"
+)
+
+// World is what all processes share. Change its fields only in Do, or while nothing runs.
+type World struct {
+	mu sync.Mutex
+
+	Timing run.Timing
+	// Unconditional makes the store ignore the version that a writer read.
+	Unconditional bool
+	Conflicts     int
+
+	Runs      map[string]*run.Record
+	Resources map[string]*run.Resource
+	// States holds the number of objects in each state, and Locks who has locked one.
+	States map[string]int
+	Locks  map[string]string
+	Logs   map[string]string
+	// Revisions lists the calls that prune and drop them.
+	Revisions []string
+	Drops     []s3store.Drop
+	Answers   []Answer
+	Metrics   map[string]float64
+
+	Machines []*Machine
+	Commands []*Command
+	// OnCommand hears of each command that the hub sends, and OnAnswer of each answer. OnApply hears
+	// of each Terraform before it starts. They are called in Do.
+	OnCommand func(*Command)
+	OnAnswer  func(Answer)
+	OnApply   func(runID string)
+	// Durations says how long the next Terraform takes, and how long it takes to stop.
+	Durations func() (apply, stop time.Duration)
+
+	etags        map[string]s3store.ETag
+	writes       int
+	active       map[string]activeRun
+	queue        map[s3store.QueueKey]bool
+	reservations map[run.Slot]reservation
+	departures   map[string]s3store.Departure
+}
+
+// New returns a world with no hosts, in which an apply takes a minute and stops in five seconds.
+func New() *World {
+	return &World{
+		Timing: run.DefaultTiming(), Runs: map[string]*run.Record{}, Resources: map[string]*run.Resource{},
+		States: map[string]int{}, Locks: map[string]string{}, Logs: map[string]string{}, Metrics: map[string]float64{},
+		Durations: func() (time.Duration, time.Duration) { return time.Minute, 5 * time.Second },
+		etags:     map[string]s3store.ETag{}, active: map[string]activeRun{}, queue: map[s3store.QueueKey]bool{},
+		reservations: map[run.Slot]reservation{}, departures: map[string]s3store.Departure{},
+	}
+}
+
+// Do calls f while nothing else changes the world.
+func (w *World) Do(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f()
+}
+
+// Run returns a copy of a run's record, or nil.
+func (w *World) Run(id string) (rec *run.Record) {
+	w.Do(func() { rec = cloneRecord(w.Runs[id]) })
+	return rec
+}
+
+// Resource returns a copy of a resource's record, or nil.
+func (w *World) Resource(id string) (res *run.Resource) {
+	w.Do(func() { res = cloneResource(w.Resources[id]) })
+	return res
+}
+
+// AnswersTo returns the answers that a request has had.
+func (w *World) AnswersTo(req run.Request) (results []run.Result) {
+	w.Do(func() {
+		for _, answer := range w.Answers {
+			if answer.Request.RunID() == req.RunID() {
+				results = append(results, answer.Result)
+			}
+		}
+	})
+	return results
+}
+
+// Open names something that is still open: a run, a queue entry, a slot or a lease. It returns ""
+// for a world at rest.
+func (w *World) Open() (what string) {
+	w.Do(func() {
+		switch {
+		case len(w.active) > 0:
+			what = "a run"
+		case len(w.queue) > 0:
+			what = "a queue entry"
+		case len(w.reservations) > 0:
+			what = "a slot"
+		}
+		for _, rec := range w.Runs {
+			if rec.Status != run.Closed {
+				what = "a run that is " + string(rec.Status)
+			}
+		}
+		for _, res := range w.Resources {
+			if res.Lease != nil {
+				what = "a lease"
+			}
+		}
+	})
+	return what
+}
+
+func clonePointer[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
+// The clones copy whatever the hub and the agent change in place.
+
+func cloneRecord(rec *run.Record) *run.Record {
+	if rec = clonePointer(rec); rec != nil {
+		rec.Placement, rec.Result, rec.FailedAttempts = clonePointer(rec.Placement), clonePointer(rec.Result), slices.Clone(rec.FailedAttempts)
+	}
+	return rec
+}
+
+func cloneResource(res *run.Resource) *run.Resource {
+	if res = clonePointer(res); res != nil {
+		res.Successes, res.Untracked = slices.Clone(res.Successes), slices.Clone(res.Untracked)
+	}
+	return res
+}

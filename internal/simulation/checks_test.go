@@ -1,0 +1,81 @@
+package simulation
+
+import (
+	"strings"
+	"time"
+
+	"github.com/sctf/sctf/internal/fake"
+	"github.com/sctf/sctf/internal/run"
+)
+
+func (s *schedule) violate(what string) {
+	if s.violation == "" {
+		s.violation = what
+		s.note("VIOLATION", what)
+	}
+}
+
+func (s *schedule) checkApply(runID string) {
+	if !s.Resources[resource].LeasedTo(runID) || s.Applying() > 0 {
+		s.violate(twoHolders)
+	}
+}
+
+func (s *schedule) checkAnswer(a fake.Answer) {
+	first, answered := s.answers[a.Request.RequestID]
+	switch {
+	case !answered && time.Now().After(a.Request.Deadline):
+		s.violate("an answer came after the deadline")
+	case !answered:
+		s.answers[a.Request.RequestID], s.seen[string(a.Result.Outcome)] = a.Result, true
+	case first.Outcome != a.Result.Outcome || first.Cause != a.Result.Cause || first.Handle != a.Result.Handle:
+		s.violate(twoAnswers)
+	}
+	if strings.Contains(a.Result.Cause, run.ErrGaveWay.Error()) {
+		s.violate("a request gave way")
+	}
+	select {
+	case s.answered <- struct{}{}:
+	default:
+	}
+}
+
+// checkEnd runs once every process has ended.
+func (s *schedule) checkEnd() {
+	if len(s.answers) < len(s.requests) {
+		s.violate("a request was never answered")
+	} else if open := s.Open(); open != "" {
+		s.violate(open + " stayed open")
+	} else if len(s.Locks) > 0 {
+		s.violate("Terraform's lock was left")
+	}
+	meet := func(what string, met bool) {
+		if met {
+			s.seen[what] = true
+		}
+	}
+	meet("conflict", s.Conflicts > 0)
+	meet("lost", s.Metrics["RunsLost"] > 0)
+	for _, c := range s.calls {
+		meet("terminated", c.what == "Terminate")
+		meet("rescued", c.what == "Rescue")
+	}
+	for _, c := range s.Commands {
+		rec := s.Runs[c.Run]
+		meet("cancelled", c.Cancelled && rec.ApplyStarted && rec.Placement.Command == c.ID)
+	}
+	for _, rec := range s.Runs {
+		if rec.Result == nil {
+			continue
+		}
+		if res := s.Resources[resource]; rec.Request.IsReadOnly() && (rec.ApplyStarted || res != nil && res.Latest.Run == rec.ID) {
+			s.violate("a read-only run took hold of the resource")
+		}
+		meet("moved", rec.Attempt > 1)
+		meet("interrupted", rec.Interrupt != "")
+		meet("recovered", strings.Contains(rec.Result.Cause, "ended unexpectedly"))
+		meet("deadline", strings.Contains(rec.Result.Cause, "did not finish within"))
+		meet("read-only plan", rec.Request.IsReadOnly() && rec.Result.Outcome == run.Success)
+		meet("gave way", rec.Result.Cause == run.ErrGaveWay.Error())
+	}
+}
