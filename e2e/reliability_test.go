@@ -26,7 +26,8 @@ const (
 )
 
 // trial is one stack of harness.FileProduct in a local AWS of its own. The schedule is off, so
-// what happens before the test calls Reconcile was brought about by events alone.
+// what happens before the test calls Reconcile was brought about by events alone. The handler
+// and the agent run under the race detector.
 type trial struct {
 	*harness.Stack
 	folder harness.Folder
@@ -36,10 +37,12 @@ func newTrial(t *testing.T, edits ...func(*local.Options)) trial {
 	t.Helper()
 	t.Parallel()
 	wait := longWait.String()
-	return trialIn(harness.Start(t, append([]func(*local.Options){
+	defaults := []func(*local.Options){
 		harness.Timing("silence=" + wait + ",start=" + wait + ",nohost=" + wait),
 		func(o *local.Options) { o.Schedule = -1 },
-	}, edits...)...))
+	}
+	options := append(slices.Concat(defaults, edits), harness.DetectRaces(t))
+	return trialIn(harness.Start(t, options...))
 }
 
 func trialIn(w *harness.World) trial {

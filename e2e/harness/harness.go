@@ -8,15 +8,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/gofrs/flock"
-
-	"github.com/sctf/sctf/internal/testenv"
 )
 
 // Patience bounds every wait. It is generous: a test fails on what happened, not on how fast.
@@ -44,36 +37,6 @@ func Main(m *testing.M) {
 	}
 	_ = os.RemoveAll(scratch)
 	os.Exit(status)
-}
-
-// Into one folder for all test packages and runs, because go build skips what is up to date there.
-var build = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(testenv.Root(), "bin", "e2e")
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	lock := flock.New(filepath.Join(dir, ".lock"))
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	cmd := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-ldflags=-s -w", "-o", dir+"/", "./cmd/...")
-	cmd.Dir = testenv.Root()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the programs: %w\n%s", err, out)
-	}
-	return dir, nil
-})
-
-// Binary returns the path of the built "sctf", "handler" or "wrapper-agent".
-func Binary(t testing.TB, name string) string {
-	t.Helper()
-	if scratch == "" {
-		t.Fatal("this package's TestMain must call harness.Main")
-	}
-	dir, err := build()
-	Check(t, err)
-	return filepath.Join(dir, name)
 }
 
 // Check ends the test on an error.

@@ -77,7 +77,7 @@ func (a *AWS) addFunction(f blueprint.Function, inHub bool) {
 // programEnv points a program at this AWS as a session of its role, and away from the user's own.
 func (a *AWS) programEnv(role, session string) []string {
 	keys := a.Gateway.Issue(iampolicy.Session(role, session), 0)
-	return []string{
+	env := []string{
 		"AWS_ENDPOINT_URL=" + a.URL,
 		"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID,
 		"AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey,
@@ -87,6 +87,7 @@ func (a *AWS) programEnv(role, session string) []string {
 		"AWS_EC2_METADATA_DISABLED=true",
 		"SCTF_TIMING=" + a.options.Timing,
 	}
+	return append(env, a.options.ProgramEnv...)
 }
 
 // Function returns the function with an ARN, or nil.

@@ -57,6 +57,8 @@ type Options struct {
 
 	// Handler and Agent are the programs to run. By default they are looked for beside this one.
 	Handler, Agent string
+	// ProgramEnv is added to the environment of both, as NAME=VALUE.
+	ProgramEnv []string
 	// HubParameters are laid over the local defaults.
 	HubParameters map[string]string
 	// HubTemplate and SpokeTemplate replace the embedded ones.
