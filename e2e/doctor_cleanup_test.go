@@ -34,7 +34,7 @@ func TestCleanUpTouchesNoRealStack(t *testing.T) {
 
 			cleanUp := harness.NewCLI(t).Start("doctor", "--clean-up", c.cleanUp, "--local", w.Dir)
 			if c.refusal == "" {
-				cleanUp.Wait(0)
+				harness.WantText(t, cleanUp.Wait(0).Stdout(), "skip  cleanup", "found no stack, run or artifact named "+c.cleanUp)
 			} else {
 				harness.WantText(t, cleanUp.Wait(1).Stderr(), "is not a stack that", c.refusal)
 			}
@@ -60,6 +60,6 @@ func TestCleanUpRemovesTheStackOfAnEarlierLaunch(t *testing.T) {
 	}
 
 	denied.Clear()
-	c.Run(0, "doctor", "--clean-up", stack, "--local", w.Dir)
+	harness.WantText(t, c.Run(0, "doctor", "--clean-up", stack, "--local", w.Dir).Stdout(), "pass  cleanup")
 	wantNoLaunchLeftovers(w)
 }

@@ -56,6 +56,20 @@ func wantNoLaunchLeftovers(w *harness.World) {
 	}
 }
 
+func verdicts(checks []doctor.Check) (list []string) {
+	for _, check := range checks {
+		list = append(list, check.Name+" "+string(check.Status))
+	}
+	return list
+}
+
+func passes(hops []string) (list []string) {
+	for _, hop := range hops {
+		list = append(list, hop+" pass")
+	}
+	return list
+}
+
 func denyCalls(match gateway.Match) func(*harness.World) {
 	return func(w *harness.World) { w.Gateway.Inject(gateway.Fault{Match: match, Err: gateway.Denied}) }
 }
@@ -122,14 +136,8 @@ func TestLaunchNamesTheBrokenHop(t *testing.T) {
 			var checks []doctor.Check
 			harness.Check(t, json.Unmarshal([]byte(printed), &checks))
 
-			var got, want []string
-			for _, check := range checks {
-				got = append(got, check.Name+" "+string(check.Status))
-			}
-			for _, hop := range launchHops[:slices.Index(launchHops, c.hop)] {
-				want = append(want, hop+" pass")
-			}
-			if want = append(want, c.hop+" fail", "cleanup pass"); !slices.Equal(got, want) {
+			want := append(passes(launchHops[:slices.Index(launchHops, c.hop)]), c.hop+" fail", "cleanup pass")
+			if !slices.Equal(verdicts(checks), want) {
 				t.Fatalf("want %q:\n%s", want, printed)
 			}
 			if broken := checks[len(checks)-2]; !strings.Contains(broken.Detail, c.cause) || broken.Remedy == "" {
@@ -151,12 +159,18 @@ func TestLaunchCleansUpAfterCtrlC(t *testing.T) {
 				Match: gateway.Match{Action: "s3:GetObject", Resource: "*/main.tf"}, Hold: true,
 				When: func(c *gateway.Call) bool { return fetches.Add(1) > int64(i) },
 			})
-			p := harness.NewCLI(t).Start("doctor", "--launch", "--local", w.Dir)
+			p := harness.NewCLI(t).Start("doctor", "--launch", "--local", w.Dir, "--json")
 			harness.Eventually(t, "the agent to fetch the product", func() bool { return held.Hits() > 0 })
 			p.Signal(syscall.SIGINT)
 			p.Wait(1)
-			harness.WantText(t, p.Stderr(), "the launch was interrupted", strings.ToUpper(operation)+"_IN_PROGRESS")
-			harness.WantText(t, p.Stdout(), "pass  cleanup")
+			harness.WantText(t, p.Stderr(), strings.ToUpper(operation)+"_IN_PROGRESS")
+			harness.WantText(t, p.Stdout(), "interrupted during "+operation)
+			var checks []doctor.Check
+			harness.Check(t, json.Unmarshal([]byte(p.Stdout()), &checks))
+			reached := map[string][]string{"Create": launchHops[:slices.Index(launchHops, "engine")], "Update": launchHops}[operation]
+			if got, want := verdicts(checks), append(passes(reached), "launch fail", "cleanup pass"); !slices.Equal(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
 			wantNoLaunchLeftovers(w)
 		})
 	}
@@ -172,7 +186,7 @@ func TestASecondCtrlCLeavesTheCleanupForLater(t *testing.T) {
 	harness.Eventually(t, "the notice", func() bool { return strings.Contains(p.Stderr(), "press Ctrl-C again") })
 	p.Signal(syscall.SIGINT)
 	printed := p.Wait(1).Stdout()
-	harness.WantText(t, printed, "fail  cleanup", "interrupted again", "sctf doctor --clean-up")
+	harness.WantText(t, printed, "fail  cleanup", "interrupted again", "To finish the cleanup, run `sctf doctor --clean-up")
 
 	held.Clear()
 	c.Run(0, "doctor", "--clean-up", launchStackName.FindString(printed), "--local", w.Dir)

@@ -1,9 +1,12 @@
 package e2e_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/sctf/sctf/e2e/harness"
+	"github.com/sctf/sctf/internal/testenv"
 )
 
 func TestDoctorExaminesALocalAWS(t *testing.T) {
@@ -18,4 +21,19 @@ func TestDoctorExaminesALocalAWS(t *testing.T) {
 	// With no other command running, a launch starts the local AWS itself.
 	harness.WantText(t, c.Run(0, "doctor", "--launch", "--local", ".sctf").Stdout(), "pass  launcher", "pass  signature", "pass  cleanup")
 	harness.WantText(t, c.Run(0, "doctor", "--local", ".sctf").Stdout(), "every state can be run (1)")
+}
+
+func TestLaunchMakesItsFolderAndNamesAnEngineThatHasGone(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCLI(t)
+	first, second := testenv.OpenDir(t), testenv.OpenDir(t)
+	for _, dir := range []string{first, second} {
+		harness.Check(t, os.Symlink(testenv.Terraform(t), filepath.Join(dir, "terraform")))
+	}
+	c.Env = append(c.Env, "PATH="+first+":"+second+":"+os.Getenv("PATH"))
+	harness.WantText(t, c.Run(0, "doctor", "--launch", "--local", "new/folder").Stdout(), "pass  signature", "pass  cleanup")
+
+	harness.Check(t, os.Remove(filepath.Join(first, "terraform")))
+	printed := c.Run(0, "doctor", "--clean-up", "sctf-doctor-abcdefgh", "--local", "new/folder").Stderr()
+	harness.WantText(t, printed, "last used "+first+"/terraform, which no longer exists", " at "+second+"/terraform.")
 }

@@ -13,20 +13,20 @@ import (
 )
 
 type doctorCommand struct {
-	Hub         hubFlags      `embed:""`
-	Launch      bool          `xor:"mode" help:"Instead of the checks, create, update and delete a tiny stack, and report each hop."`
-	CleanUp     string        `xor:"mode" placeholder:"STACK" help:"Only remove what an earlier --launch could not."`
-	LaunchRole  string        `placeholder:"ARN" help:"Also check that this launch role trusts the hub. With --launch, the role to use. Default there: the spoke's sample role."`
-	RoleProfile string        `placeholder:"NAME" help:"AWS profile of the launch role's account, if that is not the hub's. With --launch, that is the spoke."`
-	SpokeRegion string        `placeholder:"NAME" help:"With --launch, the spoke's region. Default: the hub's."`
-	Timeout     time.Duration `placeholder:"DURATION" help:"With --launch, the ServiceTimeout of each request. Default: 5m."`
-	JSON        bool          `name:"json" help:"Print the checks as JSON."`
+	Hub         hubFlags       `embed:""`
+	Launch      bool           `xor:"mode" help:"Instead of the checks, create, update and delete a tiny stack, and report each hop."`
+	CleanUp     *string        `xor:"mode" placeholder:"STACK" help:"Only remove what an earlier --launch could not."`
+	LaunchRole  string         `placeholder:"ARN" help:"Also check that this launch role trusts the hub. With --launch, the role to use. Default there: the spoke's sample role."`
+	RoleProfile string         `placeholder:"NAME" help:"AWS profile of the launch role's account, if that is not the hub's. With --launch, that is the spoke."`
+	SpokeRegion string         `placeholder:"NAME" help:"With --launch or --clean-up, the spoke's region. Default: the hub's."`
+	Timeout     *time.Duration `placeholder:"DURATION" help:"With --launch, the ServiceTimeout of each request, from 5s to 1h. Default: 5m."`
+	JSON        bool           `name:"json" help:"Print the checks as JSON."`
 }
 
 func (*doctorCommand) Help() string {
 	return `Prints pass, skip or fail for the buckets, key, topic, hosts and versions, with a remedy for each failure. It changes nothing, and exits with 1 if a check fails.
 
-With --launch it sends a real stack through a spoke's launcher instead. It reports each hop up to the first that fails, and removes all that it made, also after Ctrl-C.
+With --launch it sends a real stack through a spoke's launcher instead. It reports each hop up to the first that fails, and removes all that it made, also after Ctrl-C. The folder of --local may then be new.
 
 Examples:
 
@@ -36,12 +36,27 @@ Examples:
   sctf doctor --launch --local .sctf`
 }
 
-func (c *doctorCommand) Run(ctx context.Context, con *console) error {
-	if c.Launch || c.CleanUp != "" {
-		return c.launch(ctx, con)
+// launches is true with --launch or --clean-up.
+func (c *doctorCommand) launches() bool { return c.Launch || c.CleanUp != nil }
+
+// Validate finds wrong usage of the flags of a launch.
+func (c *doctorCommand) Validate() error {
+	switch {
+	case !c.launches() && (c.SpokeRegion != "" || c.Timeout != nil):
+		return errors.New("--spoke-region and --timeout need --launch or --clean-up")
+	case c.Timeout != nil && (*c.Timeout < minLaunchTimeout || *c.Timeout > time.Hour):
+		return fmt.Errorf("--timeout must be between %s and 1h, not %s", minLaunchTimeout, *c.Timeout)
+	case c.launches() && c.Hub.Local != "" && (c.RoleProfile != "" || c.SpokeRegion != ""):
+		return errors.New("--role-profile and --spoke-region are for AWS: leave them out with --local")
+	case c.CleanUp != nil:
+		return doctor.CheckLaunchName(*c.CleanUp)
 	}
-	if c.SpokeRegion != "" || c.Timeout != 0 {
-		return errors.New("--spoke-region and --timeout need --launch")
+	return nil
+}
+
+func (c *doctorCommand) Run(ctx context.Context, con *console) error {
+	if c.launches() {
+		return c.launch(ctx, con)
 	}
 	if c.RoleProfile != "" && c.LaunchRole == "" {
 		return errors.New("--role-profile needs --launch-role")

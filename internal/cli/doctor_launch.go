@@ -25,17 +25,16 @@ const minLaunchTimeout = 5 * time.Second
 
 // launch is `sctf doctor` with --launch or --clean-up.
 func (c *doctorCommand) launch(ctx context.Context, con *console) error {
-	if c.Timeout != 0 && (c.Timeout < minLaunchTimeout || c.Timeout > time.Hour) {
-		return fmt.Errorf("--timeout must be between %s and 1h, not %s", minLaunchTimeout, c.Timeout)
+	use := toWork
+	if c.Launch {
+		use = toLaunch
 	}
-	if c.Hub.Local != "" && (c.RoleProfile != "" || c.SpokeRegion != "") {
-		return errors.New("--role-profile and --spoke-region are for AWS: leave them out with --local")
-	}
-	hub, err := c.Hub.openFor(ctx, toWork)
+	hub, err := c.Hub.openFor(ctx, use)
 	if err != nil {
 		return err
 	}
 	defer hub.Close()
+	hub.printNotice(con)
 	spoke, err := c.spokeConfig(ctx, hub)
 	if err != nil {
 		return err
@@ -74,31 +73,26 @@ func localSpoke(hub *hubSession, launchRole string) (aws.Config, error) {
 }
 
 func (c *doctorCommand) launchThrough(ctx context.Context, con *console, hub *hubSession, spoke aws.Config) error {
-	launch, err := doctor.NewLaunch(ctx, doctor.LaunchOptions{
+	options := doctor.LaunchOptions{
 		Exam:  doctor.Exam{Config: hub.Config, Outputs: hub.Outputs, Local: hub.Local, LaunchRole: c.LaunchRole, RoleConfig: spoke},
-		Stack: c.CleanUp, Timeout: cmp.Or(c.Timeout, doctor.DefaultLaunchTimeout),
+		Stack: aws.ToString(c.CleanUp), Timeout: cmp.Or(aws.ToDuration(c.Timeout), doctor.DefaultLaunchTimeout),
 		HubFlags: c.hubArguments(), SpokeFlags: c.spokeArguments(),
 		Progress: func(text string) { fmt.Fprintln(con.Err, text) },
-	})
+	}
+	launch, err := doctor.NewLaunch(ctx, options)
 	if err != nil {
 		return err
 	}
 	cleaning, stop := outliveInterrupt(ctx, con)
 	defer stop()
 	report := doctorReport{out: con.Out, json: c.JSON}
-	var hops []doctor.Check
 	if c.Launch {
-		hops, err = launch.Run(ctx)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = errors.New("the launch was interrupted")
-	}
-	for _, check := range hops {
-		report.add(check)
+		for _, check := range launch.Run(ctx) {
+			report.add(check)
+		}
 	}
 	report.add(launch.CleanUp(cleaning))
-	verdict := report.finish()
-	return cmp.Or(err, verdict)
+	return report.finish()
 }
 
 // outliveInterrupt returns a context that survives the signal that ends ctx, but not a second one.

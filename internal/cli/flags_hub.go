@@ -43,6 +43,8 @@ type hubSession struct {
 	Local bool
 	// LocalSpokes holds an administrator of each spoke of a local AWS, by account.
 	LocalSpokes map[string]aws.Config
+	// Notice is what the user should know before a local AWS runs anything, or empty.
+	Notice string
 	// Outputs holds every output. Those below are the ones that commands rely on.
 	Outputs map[string]string
 
@@ -54,12 +56,14 @@ type hubSession struct {
 	release func() error
 }
 
-// hubUse says whether a local AWS that has to be started may also run what is queued in it.
-type hubUse bool
+// hubUse says whether a local AWS that has to be started may also run what is queued in it,
+// and whether its folder may be new.
+type hubUse int
 
 const (
-	toRead hubUse = false
-	toWork hubUse = true
+	toRead hubUse = iota
+	toWork
+	toLaunch
 )
 
 // open finds the hub, for a command that needs no run. The caller closes the session.
@@ -89,6 +93,12 @@ func (f hubFlags) openFor(ctx context.Context, use hubUse) (*hubSession, error) 
 		return nil, err
 	}
 	return newHubSession(cfg, f.Hub, outputs)
+}
+
+func (h *hubSession) printNotice(con *console) {
+	if h.Notice != "" {
+		fmt.Fprintln(con.Err, printable(h.Notice))
+	}
 }
 
 // Close stops a local AWS that open started.

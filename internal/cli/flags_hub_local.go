@@ -9,7 +9,11 @@ import (
 
 // openLocalHub joins the local AWS that is running in dir, or starts it until the session is closed.
 func openLocalHub(ctx context.Context, dir string, use hubUse) (*hubSession, error) {
-	attached, err := local.Attach(ctx, dir, use == toWork)
+	open := local.Attach
+	if use == toLaunch {
+		open = local.Open
+	}
+	attached, err := open(ctx, dir, use != toRead)
 	if err != nil {
 		return nil, err
 	}
@@ -18,6 +22,6 @@ func openLocalHub(ctx context.Context, dir string, use hubUse) (*hubSession, err
 		return nil, errors.Join(err, attached.Close())
 	}
 	session.Local, session.release = true, attached.Close
-	session.LocalSpokes = attached.Spokes
+	session.LocalSpokes, session.Notice = attached.Spokes, attached.Notice
 	return session, nil
 }

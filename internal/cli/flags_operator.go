@@ -38,6 +38,7 @@ func (f operatorFlags) operate(ctx context.Context, con *console, use hubUse, do
 	if err != nil {
 		return err
 	}
+	session.printNotice(con)
 	err = do(ops.New(session.Config, ops.Settings{
 		Buckets:        s3store.Buckets{State: session.StateBucket, Runs: session.RunBucket, Output: session.OutputBucket, Config: session.ConfigBucket},
 		SigningKey:     session.SigningKey,

@@ -41,6 +41,8 @@ type LaunchOptions struct {
 // Launch sends one small stack through a spoke and its hub.
 type Launch struct {
 	LaunchOptions
+	// earlier is true where only an earlier launch is cleaned up after.
+	earlier        bool
 	launcher, role string
 	stack          launchStack
 	store          *s3store.Store
@@ -51,8 +53,8 @@ type Launch struct {
 func NewLaunch(ctx context.Context, o LaunchOptions) (*Launch, error) {
 	earlier := o.Stack != ""
 	o.Stack = cmp.Or(o.Stack, launchPrefix+strings.ToLower(rand.Text()[:8]))
-	if !launchName.MatchString(o.Stack) {
-		return nil, errNotALaunch(o.Stack, "such a name is "+launchPrefix+" and 8 letters or digits")
+	if err := CheckLaunchName(o.Stack); err != nil {
+		return nil, err
 	}
 	spoke, outputs := o.Exam.RoleConfig, o.Exam.Outputs
 	caller, err := sts.NewFromConfig(spoke).GetCallerIdentity(ctx, nil)
@@ -69,12 +71,16 @@ func NewLaunch(ctx context.Context, o LaunchOptions) (*Launch, error) {
 	if err != nil || parsed.Service != "iam" || !strings.HasPrefix(parsed.Resource, "role/") {
 		return nil, fmt.Errorf("--launch-role %q is not a role's ARN: give it as arn:aws:iam::ACCOUNT:role/NAME", role)
 	}
+	if check := judgeRoleName(parsed); check.Status == Fail && !earlier {
+		return nil, fmt.Errorf("%s. %s", check.Detail, check.Remedy)
+	}
 	if parsed.AccountID != account {
 		return nil, fmt.Errorf("launch role %s is not in account %s, where the stack would be: add --role-profile with a profile of the role's account", role, account)
 	}
 	buckets := s3store.Buckets{State: outputs["StateBucket"], Runs: outputs["RunBucket"], Output: outputs["OutputBucket"], Config: outputs["ConfigBucket"]}
 	l := &Launch{
 		LaunchOptions: o,
+		earlier:       earlier,
 		launcher:      fmt.Sprintf("arn:%s:lambda:%s:%s:function:TerraformLaunchHandler%s", topic.Partition, spoke.Region, account, suffix),
 		role:          role,
 		stack:         launchStack{cloudformation.NewFromConfig(spoke), o.Stack},
@@ -100,31 +106,41 @@ func (l *Launch) target() ops.Target { return ops.Target{Stack: l.Stack} }
 func (l *Launch) runs(ctx context.Context) ([]ops.Run, error) { return l.hub.Runs(ctx, l.target(), 0) }
 
 // Run creates, updates and deletes the stack, and returns a check for each hop up to the first that
-// failed. An error says nothing about the hub. Call CleanUp afterwards, whatever the outcome.
-func (l *Launch) Run(ctx context.Context) ([]Check, error) {
+// failed. If it is interrupted, or cannot go on for a cause that says nothing about the hub, it
+// returns the hops that passed and a failed check that says so. Call CleanUp afterwards.
+func (l *Launch) Run(ctx context.Context) []Check {
 	// A write that Ctrl-C cut off could still land after CleanUp has looked.
 	artifact, err := l.store.PutArtifact(context.WithoutCancel(ctx), l.artifactKey(), launchModule(l.Exam.Outputs["TerraformVersion"]))
 	if err != nil {
-		return nil, fmt.Errorf("upload the product: %w", err)
+		return unfinishedChecks(nil, stopped("upload the product", err))
 	}
 	proofs := map[hop]string{}
 	for _, op := range operations {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+		if ctx.Err() != nil {
+			return unfinishedChecks(proofs, interrupted("before "+op.name))
 		}
 		l.Progress(fmt.Sprintf("%s stack %s", op.doing, l.Stack))
 		e, err := l.perform(ctx, op, artifact)
-		if err := cmp.Or(ctx.Err(), err); err != nil {
-			return nil, err
+		if ctx.Err() != nil {
+			return unfinishedChecks(merged(proofs, l.proofsSoFar(ctx, op)), interrupted("during "+op.name))
 		}
-		earlier := proofs
-		proofs = e.proofs()
-		maps.Copy(proofs, earlier)
+		if err != nil {
+			return unfinishedChecks(merged(proofs, l.proofsSoFar(ctx, op)), stopped(op.name, err))
+		}
+		proofs = merged(proofs, e.proofs())
 		if f := e.diagnose(); f != nil {
-			return hopChecks(proofs, f), nil
+			return hopChecks(proofs, f)
 		}
 	}
-	return hopChecks(proofs, nil), nil
+	return hopChecks(proofs, nil)
+}
+
+// merged keeps the earlier proof of each hop.
+func merged(earlier, later map[hop]string) map[hop]string {
+	all := map[hop]string{}
+	maps.Copy(all, later)
+	maps.Copy(all, earlier)
+	return all
 }
 
 // poll calls done, often at first and then every two seconds, until it reports true or fails.

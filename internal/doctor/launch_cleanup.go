@@ -30,6 +30,7 @@ const (
 // CleanUp removes all that the launch made, except its runs' records and logs, which expire. Every
 // wait is bounded, and it can be repeated. A failed check lists what is left.
 func (l *Launch) CleanUp(ctx context.Context) Check {
+	unknown := l.earlier && l.hasNoStackOrRun(ctx)
 	var left []string
 	leave := func(what string, err error) {
 		if err != nil {
@@ -45,16 +46,34 @@ func (l *Launch) CleanUp(ctx context.Context) Check {
 		leave("its resource group", l.removeGroup(ctx, runs))
 		prefixes = append(prefixes, l.resourcePrefixes(runs)...)
 	}
-	left = append(left, l.purge(ctx, prefixes)...)
+	removed, problems := l.purge(ctx, prefixes)
+	left = append(left, problems...)
 
 	check := passed("nothing of %s is left but its runs and their logs, which expire", l.Stack)
-	if len(left) > 0 {
+	switch {
+	case len(left) > 0:
 		command := strings.TrimSpace(fmt.Sprintf("sctf doctor --clean-up %s %s %s", l.Stack, l.HubFlags, l.SpokeFlags))
-		left = append(left, "Mend the cause, then run `"+command+"`.")
+		advice := "Mend the cause, then run `" + command + "`."
+		if ctx.Err() != nil {
+			advice = "To finish the cleanup, run `" + command + "`."
+		}
+		left = append(left, advice)
 		check = failed("not everything of "+l.Stack+" could be removed", strings.Join(left, "\n"))
+	case unknown && removed == 0:
+		check = skipped("found no stack, run or artifact named "+l.Stack, "Check the name, and that the hub and the spoke are those of the launch.")
 	}
 	check.Name = "cleanup"
 	return check
+}
+
+// hasNoStackOrRun is false where it cannot tell.
+func (l *Launch) hasNoStackOrRun(ctx context.Context) bool {
+	stack, err := l.stack.describe(ctx)
+	if err != nil || stack.StackStatus != types.StackStatusDeleteComplete {
+		return false
+	}
+	runs, err := l.runs(ctx)
+	return err == nil && len(runs) == 0
 }
 
 func within(ctx context.Context, limit time.Duration, do func(context.Context) error) error {
@@ -161,10 +180,11 @@ func (l *Launch) removeGroup(ctx context.Context, runs []ops.Run) error {
 	return nil
 }
 
-// purge goes over the prefixes until it finds nothing more to remove, and returns what it could not.
-func (l *Launch) purge(ctx context.Context, prefixes []s3store.Prefix) (problems []string) {
+// purge goes over the prefixes until it finds nothing more to remove. It returns how many versions
+// it removed, and what it could not.
+func (l *Launch) purge(ctx context.Context, prefixes []s3store.Prefix) (total int, problems []string) {
 	for range maxPurges {
-		total := 0
+		before := total
 		for _, prefix := range prefixes {
 			removed, err := l.store.Purge(ctx, prefix)
 			total += removed
@@ -172,10 +192,10 @@ func (l *Launch) purge(ctx context.Context, prefixes []s3store.Prefix) (problems
 				problems = append(problems, fmt.Sprintf("%s: %v", prefix, cmp.Or(context.Cause(ctx), err)))
 			}
 		}
-		if total == 0 || len(problems) > 0 {
-			return problems
+		if total == before || len(problems) > 0 {
+			return total, problems
 		}
 		time.Sleep(tidyGrace)
 	}
-	return []string{"its objects in the hub's buckets: something keeps writing them"}
+	return total, []string{"its objects in the hub's buckets: something keeps writing them"}
 }

@@ -162,6 +162,8 @@ func (e evidence) diagnoseRun() *fault {
 		f.remedy = "The launch role must trust the hub's ServerRole too. " + e.checkRole()
 	case f.hop == hopAgent:
 		f.remedy = "Run Command's history shows what the agent printed. The servers' role must be able to use the hub's buckets. If only the server is at fault, terminate it, and the group starts another."
+	case f.hop == hopEngine && !strings.Contains(f.cause, "install failed: "):
+		f.remedy = "The product needs no provider and no permission, so look at the server: its memory, its disk, and whether the hub's default engine works there. If only the server is at fault, terminate it, and the group starts another."
 	case f.hop == hopEngine:
 		f.remedy = "The hub's TerraformVersion must be a released version, and the servers need a route, a proxy or a mirror that leads to its download."
 	case f.hop == hopState:

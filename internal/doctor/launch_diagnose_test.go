@@ -52,6 +52,7 @@ func TestDiagnose(t *testing.T) {
 		"server is not trusted": {evidence{run: failedOnHost("credentials failed: cannot assume launch role R: access denied")}, hopAgent, "ServerRole"},
 		"no route to releases":  {evidence{run: failedRun(tries + "the agent ended before it began: install failed: no route")}, hopEngine, "proxy"},
 		"held up by downloads":  {evidence{run: &ops.Run{Status: "WAITING", Warnings: []string{"moved away from i-1: the agent ended before it began: install failed: no route"}}}, hopEngine, "no route"},
+		"init fails":            {evidence{run: failedOnHost("init failed: exit status 1")}, hopEngine, "look at the server"},
 		"engine crashes":        {evidence{run: failedOnHost("apply failed: signal: killed")}, hopEngine, "killed"},
 		"state not saved":       {evidence{run: failedOnHost("apply failed: Failed to save state")}, hopState, "KMS key"},
 		"handler lacks state":   {evidence{run: failedRun("queue failed: " + late + ": the hub could not use its state bucket")}, hopState, "state bucket"},

@@ -45,13 +45,17 @@ type evidence struct {
 	stateErr, outputErr, signatureErr error
 }
 
-// perform carries out one operation and gathers its evidence.
-func (l *Launch) perform(ctx context.Context, op operation, artifact string) (evidence, error) {
-	outputs, started := l.Exam.Outputs, time.Now()
-	e := evidence{
+func (l *Launch) newEvidence(op operation) evidence {
+	outputs := l.Exam.Outputs
+	return evidence{
 		operation: op.name, launcher: l.launcher, role: l.role, topic: outputs["TerraformLambdaSnsTopic"],
 		handler: outputs["HandlerFunction"], handlerLog: outputs["HandlerLogGroup"], logsCommand: "sctf logs " + l.Stack + " " + l.HubFlags,
 	}
+}
+
+// perform carries out one operation and gathers its evidence.
+func (l *Launch) perform(ctx context.Context, op operation, artifact string) (evidence, error) {
+	e, started := l.newEvidence(op), time.Now()
 	template, err := l.template(op, artifact)
 	if err != nil {
 		return e, err

@@ -13,6 +13,14 @@ const launchPrefix = "sctf-doctor-"
 
 var launchName = regexp.MustCompile(`^` + launchPrefix + `[a-z2-7]{8}$`)
 
+// CheckLaunchName refuses a name that no launch's stack can have.
+func CheckLaunchName(stack string) error {
+	if !launchName.MatchString(stack) {
+		return errNotALaunch(stack, "such a name is "+launchPrefix+" and 8 characters from a-z and 2-7")
+	}
+	return nil
+}
+
 func errNotALaunch(stack, why string) error {
 	return fmt.Errorf("%q is not a stack that `sctf doctor --launch` made: %s", stack, why)
 }

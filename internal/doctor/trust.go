@@ -27,8 +27,8 @@ func (e Exam) launchRole(ctx context.Context) Check {
 		return failed(e.LaunchRole+" is not a role's ARN", "Give it as arn:aws:iam::ACCOUNT:role/NAME.")
 	}
 	name := path.Base(role.Resource)
-	if err := spoke.CheckRoleName(name); err != nil {
-		return failed(err.Error(), "Copy the role under such a name.")
+	if check := judgeRoleName(role); check.Status == Fail {
+		return check
 	}
 	if e.Local {
 		return skipped("the name is one that the hub may assume; the local AWS has no trust policy of yours to read", "")
@@ -52,6 +52,20 @@ func (e Exam) launchRole(ctx context.Context) Check {
 		return skipped("cannot decode the trust policy of "+name+": "+err.Error(), "")
 	}
 	return judgeTrust(e.LaunchRole, document, e.Outputs["HandlerRole"], e.Outputs["ServerRole"])
+}
+
+// judgeRoleName tells the role of a launch constraint from other roles that the hub may not assume.
+func judgeRoleName(role arn.ARN) Check {
+	name := path.Base(role.Resource)
+	if suffix, ok := strings.CutPrefix(name, "TerraformServiceCatalogRole"); ok {
+		role.Resource = "role/TerraformResourceCreationRole" + suffix
+		return failed(name+" is the launch constraint's role, which Service Catalog assumes and the hub does not",
+			"Give the role that Terraform runs as, such as the spoke's output LaunchRoleArn: "+role.String())
+	}
+	if err := spoke.CheckRoleName(name); err != nil {
+		return failed(err.Error(), "Copy the role under such a name.")
+	}
+	return passed("the name is one that the hub may assume")
 }
 
 var (

@@ -43,6 +43,8 @@ type Session struct {
 	Outputs map[string]string
 	// Spokes holds an administrator of each spoke, by account.
 	Spokes map[string]aws.Config
+	// Notice, if not empty, says that an engine which the folder last used has gone.
+	Notice string
 
 	close func() error
 }
@@ -54,7 +56,7 @@ func (s *Session) Close() error { return s.close() }
 // Without work, one that it starts serves its data and has neither schedule nor hosts at work.
 func Attach(ctx context.Context, dir string, work bool) (*Session, error) {
 	if !Exists(dir) {
-		return nil, fmt.Errorf("%s holds no local AWS: `sctf local deploy --dir %[1]s` makes one", dir)
+		return nil, fmt.Errorf("%s holds no local AWS: `sctf local deploy TEMPLATE --stack NAME --dir %[1]s` makes one", dir)
 	}
 	return Open(ctx, dir, work)
 }
@@ -71,7 +73,7 @@ func Open(ctx context.Context, dir string, work bool) (*Session, error) {
 			for account := range a.spokes {
 				spokes[account] = a.Gateway.Config(a.URL, a.options.SpokeRegion, iampolicy.Admin(account))
 			}
-			return &Session{a.Config(HubAccount), a.Outputs, spokes, a.finish}, nil
+			return &Session{a.Config(HubAccount), a.Outputs, spokes, a.engineNotice(), a.finish}, nil
 		}
 		if !errors.Is(err, errTaken) {
 			return nil, err
@@ -110,7 +112,7 @@ func join(dir string, work bool) *Session {
 	for account, keys := range e.Spokes {
 		spokes[account] = e.config(e.SpokeRegion, keys)
 	}
-	return &Session{e.config(Region, e.Credentials), e.Outputs, spokes, guest.Unlock}
+	return &Session{e.config(Region, e.Credentials), e.Outputs, spokes, "", guest.Unlock}
 }
 
 func (e endpoint) config(region string, keys aws.Credentials) aws.Config {

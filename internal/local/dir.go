@@ -69,7 +69,7 @@ func makeDir(dir string) error {
 	}
 	for _, entry := range entries {
 		if slices.Contains(dataEntries, entry.Name()) {
-			return fmt.Errorf("%s holds %s but no local AWS: choose another --dir", dir, entry.Name())
+			return fmt.Errorf("%s holds %s but no local AWS: choose another folder", dir, entry.Name())
 		}
 	}
 	return nil
@@ -112,7 +112,7 @@ func (a *AWS) recall(s *settings) {
 	if o.Remembered {
 		if len(o.Engines) == 0 {
 			// One that has gone is still installed in the folder if a stack has used it.
-			o.Engines = slices.DeleteFunc(slices.Clone(s.Engines), func(path string) bool { _, err := os.Stat(path); return err != nil })
+			o.Engines, a.gone = splitByExistence(s.Engines)
 		}
 		if o.ProviderMirror == "" {
 			o.ProviderMirror = s.ProviderMirror
@@ -124,6 +124,17 @@ func (a *AWS) recall(s *settings) {
 	}
 	s.Accounts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Accounts, o.Accounts))))
 	s.ProviderMirror, s.AWSEndpoint, s.NoIsolation = o.ProviderMirror, o.AWSEndpoint, o.NoIsolation
+}
+
+func splitByExistence(paths []string) (present, gone []string) {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil {
+			gone = append(gone, path)
+		} else {
+			present = append(present, path)
+		}
+	}
+	return present, gone
 }
 
 // remember edits the settings and saves them.

@@ -56,6 +56,7 @@ type AWS struct {
 
 	options    Options
 	engines    []engine.Engine
+	gone       []string // the paths of remembered engines that no longer exist
 	hub        *blueprint.Blueprint
 	spokes     map[string]*blueprint.Blueprint // by account
 	functions  map[string]*lambda.Function     // by ARN

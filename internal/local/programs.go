@@ -40,6 +40,9 @@ func (a *AWS) findPrograms(ctx context.Context) (err error) {
 			return fmt.Errorf("%w; name another with --terraform", err)
 		}
 	}
+	if notice := a.engineNotice(); notice != "" {
+		o.OnNotice(notice)
+	}
 	if len(a.engines) == 0 {
 		o.OnNotice("There is no terraform on PATH and no --terraform, so the official release is used: " + o.Dir + " keeps it once it is downloaded.")
 	}
@@ -49,6 +52,18 @@ func (a *AWS) findPrograms(ctx context.Context) (err error) {
 			s.Engines = append(s.Engines, e.Path)
 		}
 	})
+}
+
+// engineNotice says which remembered engines have gone and what runs instead, or is empty.
+func (a *AWS) engineNotice() string {
+	if len(a.gone) == 0 || a.options.passive {
+		return ""
+	}
+	instead := "the official release"
+	if len(a.engines) > 0 {
+		instead = a.engines[0].String() + " at " + a.engines[0].Path
+	}
+	return fmt.Sprintf("%s last used %s, which no longer exists. The default engine is now %s.", a.options.Dir, strings.Join(a.gone, " and "), instead)
 }
 
 func (a *AWS) offer(ctx context.Context, name string) error {

@@ -26,6 +26,9 @@ const (
 	admitLimit = 60 * time.Second
 )
 
+// errHandlerAsToken is why a request that SNS has not signed gets no answer.
+var errHandlerAsToken = errors.New("the request was sent to the hub's handler itself: use the spoke's launcher, TerraformLaunchHandler, as ServiceToken")
+
 // Hub is where a message goes once it is known what it is.
 type Hub interface {
 	Submit(ctx context.Context, req run.Request) error
@@ -57,7 +60,8 @@ func NewReceiver(cfg aws.Config, hub Hub, topicARN string, requireProof bool, lo
 }
 
 // Receive takes a delivery from SNS, or an operator's question about a stack, which has a reply.
-// For any other event it returns run.ErrUnknownEvent.
+// It drops a request that came without the topic. For any other event it returns
+// run.ErrUnknownEvent.
 func (r *Receiver) Receive(ctx context.Context, event json.RawMessage) (json.RawMessage, error) {
 	var question struct {
 		DetailType string `json:"detail-type"`
@@ -68,6 +72,10 @@ func (r *Receiver) Receive(ctx context.Context, event json.RawMessage) (json.Raw
 	}
 	notifications, err := trust.Notifications(event)
 	if err != nil {
+		if req, unparsed := Parse(event, time.Now()); unparsed == nil {
+			r.hub.Drop(ctx, s3store.DroppedMessage, req.Target.Owner, errHandlerAsToken)
+			return nil, nil
+		}
 		return nil, fmt.Errorf("%w: %w", run.ErrUnknownEvent, err)
 	}
 	for _, n := range notifications {
