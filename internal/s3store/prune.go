@@ -53,8 +53,8 @@ func (s *Store) PruneRevisions(ctx context.Context, res *run.Resource, saved str
 }
 
 // DropRevisions follows a run that has ended its resource. It removes the generations that are over
-// and, unless another request has come since, the unusable records of one that goes on. None of
-// those keys is ever written again, so it needs no lease.
+// and, unless another run is at work, the unusable records of one that goes on. No later run
+// uses those keys, so it needs no lease.
 func (s *Store) DropRevisions(ctx context.Context, resourceID, runID string) error {
 	// The listing comes first: a revision in it that is a later run's shows in the record as that run.
 	folder := s.revisionsFolder(resourceID)
@@ -66,11 +66,13 @@ func (s *Store) DropRevisions(ctx context.Context, resourceID, runID string) err
 	if res == nil {
 		return err
 	}
+	// An earlier run that still holds the lease has a revision that the record does not name yet.
+	alone := res.Latest.Run == runID && res.Lease == nil
 	for _, e := range entries {
 		digits, name, _ := strings.Cut(strings.TrimPrefix(e.key, folder.key), "/")
 		generation, err := strconv.Atoi(digits)
 		id, isRecord := strings.CutSuffix(name, ".json")
-		unusable := isRecord && res.Latest.Run == runID && !slices.Contains(res.UsableRevisions(), id)
+		unusable := isRecord && alone && !slices.Contains(res.UsableRevisions(), id)
 		if err != nil || generation >= res.GenerationNumber && !unusable {
 			continue
 		}

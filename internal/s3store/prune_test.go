@@ -50,6 +50,8 @@ func TestOnlyRevisionsThatSomethingCanUseAreKept(t *testing.T) {
 		"an apply":              {func(*run.Resource) {}, prune, "0/earlier.json 1/a 1/b 1/checkpoint.json 1/current.json 1/failed.json 1/m 1/own.json"},
 		"a Delete":              {func(r *run.Resource) { r.Latest, r.GenerationNumber = deleted, 2 }, drop, ""},
 		"a Delete after forget": {func(r *run.Resource) { r.Latest, r.Forgotten = deleted, true }, drop, "1/a 1/b 1/c 1/failed.json 1/m 1/n"},
+		"a Delete while the run that saved \"own\" holds the lease": {func(r *run.Resource) { r.Latest, r.Lease = deleted, &run.Lease{Run: "update"} }, drop,
+			"1/a 1/b 1/c 1/checkpoint.json 1/current.json 1/failed.json 1/m 1/n 1/own.json 1/unusable.json"},
 		"a Delete that a request has followed": {func(r *run.Resource) { r.Latest.Run = "next" }, drop,
 			"1/a 1/b 1/c 1/checkpoint.json 1/current.json 1/failed.json 1/m 1/n 1/own.json 1/unusable.json"},
 	} {
