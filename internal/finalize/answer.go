@@ -34,13 +34,7 @@ const Once time.Duration = 0
 // Send delivers an answer, and tries again until that has worked, cannot work, or ctx ends. The
 // delivery is empty while the answer is still owed. No answer is sent in any other way.
 func (s Sources) Send(ctx context.Context, req run.Request, result run.Result, pause time.Duration) (run.Delivery, error) {
-	source := s[req.Source]
-	if source == nil {
-		return "", fmt.Errorf("this program cannot answer source %q: update sctf", req.Source)
-	}
-	result = s.withHandle(req, result)
-	final := func(err error) bool { return pause == Once || errors.Is(err, run.ErrUndeliverable) }
-	switch err := retry.Do(ctx, pause, final, func() error { return source.Send(ctx, req, result) }); {
+	switch err := s.try(ctx, req, s.withHandle(req, result), pause); {
 	case err == nil:
 		return run.Delivered, nil
 	case errors.Is(err, run.ErrUndeliverable), time.Now().After(req.Deadline):
@@ -48,4 +42,13 @@ func (s Sources) Send(ctx context.Context, req run.Request, result run.Result, p
 	default:
 		return "", err
 	}
+}
+
+func (s Sources) try(ctx context.Context, req run.Request, result run.Result, pause time.Duration) error {
+	source := s[req.Source]
+	if source == nil {
+		return fmt.Errorf("this program cannot answer source %q: update sctf", req.Source)
+	}
+	final := func(err error) bool { return pause == Once || errors.Is(err, run.ErrUndeliverable) }
+	return retry.Do(ctx, pause, final, func() error { return source.Send(ctx, req, result) })
 }

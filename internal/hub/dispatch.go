@@ -65,38 +65,44 @@ func (v vacancies) roomiest(hosts []string) string {
 
 func (p *pass) round(ctx context.Context, idx s3store.Index) (again bool, err error) {
 	free := vacanciesOf(idx)
-	if len(idx.Queue) == 0 || len(free) == 0 {
-		return p.preempt(ctx, idx, idx.Queue)
+	if len(idx.Queue) == 0 || len(free) == 0 && len(idx.ReadOnly) == 0 {
+		return false, nil
 	}
 	if err := p.lookAtHosts(ctx, idx); err != nil {
 		return false, err
 	}
-	for i, key := range idx.Queue {
-		if free.roomiest(p.ready) == "" {
-			freed, failure := p.preempt(ctx, idx, idx.Queue[i:])
-			return again || freed, errors.Join(err, failure)
+	var demands []demand
+	for _, key := range idx.Queue {
+		mayPreempt := !idx.ReadOnly[key.Run()] && len(demands) < len(idx.ReadOnly)
+		if free.roomiest(p.ready) == "" && !mayPreempt {
+			break
 		}
-		returned, failure := p.offer(ctx, key, free)
+		returned, unmet, failure := p.offer(ctx, key, free)
 		if errors.Is(failure, errThrottled) {
 			return false, failure
+		}
+		if len(unmet) > 0 && !idx.ReadOnly[key.Run()] {
+			demands = append(demands, unmet)
 		}
 		// One run's trouble must not keep the runs behind it waiting.
 		again, err = again || returned, errors.Join(err, failure)
 	}
-	return again, err
+	freed, failure := p.preempt(ctx, idx, demands)
+	return again || freed, errors.Join(err, failure)
 }
 
-// offer gives a slot to the key's run if it is ready. It reports whether a slot was given back.
-func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) (returned bool, err error) {
+// offer gives a slot to the key's run if it is ready. It reports whether a slot was given back, and
+// the hosts of a ready run that found no slot.
+func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) (returned bool, unmet demand, err error) {
 	item, err := p.load(ctx, key.Run())
 	if errors.Is(err, s3store.ErrNotFound) || err == nil && item.Status != run.Queued {
-		return false, p.store.Dequeue(ctx, key)
+		return false, nil, p.store.Dequeue(ctx, key)
 	} else if err != nil {
-		return false, err
+		return false, nil, err
 	}
 	item.queued = true
 	if ready, err := p.advance(ctx, item); !ready || err != nil {
-		return false, err
+		return false, nil, err
 	}
 	eligible := item.Eligible(p.hostsFor(item.Request).Online)
 	for host := free.roomiest(eligible); host != ""; host = free.roomiest(eligible) {
@@ -106,15 +112,16 @@ func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) 
 		if errors.Is(err, s3store.ErrConflict) {
 			continue
 		} else if err != nil {
-			return false, err
+			return false, nil, err
 		}
 		// A host that began to leave after the listing may already have been let go.
 		if _, err := p.store.Departure(ctx, host); err == nil {
-			return true, p.store.Free(ctx, slot)
+			return true, nil, p.store.Free(ctx, slot)
 		}
-		return p.start(ctx, item, slot)
+		returned, err = p.start(ctx, item, slot)
+		return returned, nil, err
 	}
-	return false, nil
+	return false, eligible, nil
 }
 
 // start places a run in its reserved slot and sends the command.

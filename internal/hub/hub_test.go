@@ -206,3 +206,15 @@ func TestEventGoesToTheReceiverThatKnowsItOrIsDropped(t *testing.T) {
 		}
 	})
 }
+
+func TestRunOfAnUnknownSourceIsClosedAtItsDeadline(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		create := r.submit(run.KindCreate, "a", func(req *run.Request) { req.Source = "a later release's" })
+		r.startAgent()
+		r.Do(func() { r.Terminate(r.host) })
+		r.after(61)
+		if r.wantAtRest(); r.Run(create.RunID()).Delivery != run.Undeliverable {
+			t.Errorf("the delivery is %q", r.Run(create.RunID()).Delivery)
+		}
+	})
+}

@@ -10,51 +10,54 @@ import (
 	"github.com/sctf/sctf/internal/s3store"
 )
 
-// preempt takes a slot from a read-only run for each normal run among those that found none. It
-// reports whether a slot has come free at once; otherwise one does when its command ends.
-func (p *pass) preempt(ctx context.Context, idx s3store.Index, unplaced []s3store.QueueKey) (freed bool, err error) {
-	wanted := 0
-	for _, key := range unplaced {
-		if !idx.ReadOnly[key.Run()] {
-			wanted++
-		}
-	}
+// demand is the hosts that would suit a normal run which is ready and has found no slot.
+type demand []string
+
+// preempt takes one slot from a read-only run for each demand, on one of its hosts. It reports
+// whether a slot has come free at once; otherwise one does when its command ends.
+func (p *pass) preempt(ctx context.Context, idx s3store.Index, demands []demand) (freed bool, err error) {
 	for _, id := range slices.Sorted(maps.Keys(idx.ReadOnly)) {
-		if wanted == 0 {
+		if len(demands) == 0 {
 			break
 		}
 		if slices.ContainsFunc(idx.Queue, func(key s3store.QueueKey) bool { return key.Run() == id }) {
 			continue
 		}
-		item, failure := p.interruptPlaced(ctx, id)
-		if err = errors.Join(err, failure); item != nil {
-			wanted--
-			freed = freed || item.Status == run.Closed
+		item, failure := p.load(ctx, id)
+		if errors.Is(failure, s3store.ErrNotFound) {
+			continue
+		} else if failure != nil {
+			err = errors.Join(err, failure)
+			continue
 		}
+		met := slices.IndexFunc(demands, func(hosts demand) bool { return slices.ContainsFunc(hosts, item.On) })
+		if met < 0 || item.Status == run.Closed {
+			continue
+		}
+		demands = slices.Delete(demands, met, met+1)
+		err = errors.Join(err, p.giveWay(ctx, item))
+		freed = freed || item.Status == run.Closed
 	}
 	return freed, err
 }
 
-// interruptPlaced makes a read-only run give way. It returns nil where the run has no slot.
-func (p *pass) interruptPlaced(ctx context.Context, id string) (*openRun, error) {
-	rec, err := p.store.UpdateRun(ctx, id, func(rec *run.Record) error {
+// giveWay interrupts a read-only run, advances it, and leaves in item what has become of it.
+func (p *pass) giveWay(ctx context.Context, item *openRun) error {
+	_, err := p.store.UpdateRun(ctx, item.ID, func(rec *run.Record) error {
 		if rec.Placement == nil || rec.Result != nil || rec.Interrupt != "" {
 			return s3store.ErrUnchanged
 		}
 		rec.Interrupt = run.ErrGaveWay.Error()
 		return nil
 	})
-	if errors.Is(err, s3store.ErrNotFound) || err == nil && (rec.Placement == nil || rec.Status == run.Closed) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	item, err := p.load(ctx, id)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if _, err = p.advance(ctx, item); err != nil {
-		return nil, err
+	if err := p.reload(ctx, item); err != nil {
+		return err
 	}
-	return item, p.reload(ctx, item)
+	if _, err := p.advance(ctx, item); err != nil {
+		return err
+	}
+	return p.reload(ctx, item)
 }

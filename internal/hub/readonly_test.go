@@ -96,3 +96,30 @@ func TestReadOnlyRunOfAnUnknownResourceMakesNoRecord(t *testing.T) {
 		}
 	})
 }
+
+func TestReadOnlyRunGivesWayOnTheOnlyHostThatARequestMayUse(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.created("a")
+		plan := r.plan("a")
+		r.Do(func() { r.Durations = func() (time.Duration, time.Duration) { return time.Hour, time.Second } })
+		r.startAgent()
+		r.AddMachine(1) // No command ever starts here, so the Create is moved away and this slot is free again.
+		create := r.submit(run.KindCreate, "b")
+		r.after(3)
+		if r.wantGaveWay(plan); !r.Run(create.RunID()).On(r.host.ID) {
+			t.Errorf("the Create is placed %+v", r.Run(create.RunID()).Placement)
+		}
+	})
+}
+
+func TestReadOnlyRunKeepsASlotThatNoRequestCanUse(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.created("a")
+		r.AddMachine(1)
+		r.submit(run.KindCreate, "b")
+		r.startAgent()
+		plan := r.plan("a")
+		r.wantStatus(r.submit(run.KindDelete, "b"), run.Queued) // It waits for the lease, not for a slot.
+		r.wantStatus(plan, run.Placed)
+	})
+}
