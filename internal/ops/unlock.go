@@ -162,7 +162,7 @@ func (h *Hub) endRun(ctx context.Context, judged *run.Record, cause string) erro
 	return h.finalizer.ReleaseLease(ctx, rec)
 }
 
-// dropLease removes a lock, and the lease if runID names one, where there is no run to wind up.
+// dropLease removes a lock, and the lease if runID names one, where there is no run to finalize.
 func (h *Hub) dropLease(ctx context.Context, resourceID, runID string, lock *s3store.Lock) error {
 	if lock != nil {
 		if err := h.store.Unlock(ctx, resourceID, lock); err != nil {

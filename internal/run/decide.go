@@ -69,7 +69,7 @@ const (
 	Move
 	// Stop asks the agent to interrupt Terraform.
 	Stop
-	// Recover sends the run's command to its host again, to wind up after a dead agent.
+	// Recover sends the run's command to its host again, to finalize it after its agent died.
 	Recover
 	// Cancel the command of an agent that hangs. Its Terraform is interrupted, not killed.
 	Cancel

@@ -29,19 +29,19 @@ func claimed(s *situation) {
 	_ = s.rec.Claim("i-1", "c-1", "agent", epoch)
 }
 
-func begun(s *situation) {
+func applying(s *situation) {
 	claimed(s)
 	_ = s.rec.StartApply("agent", "rev", "")
 }
 
 func givenUp(s *situation) {
-	begun(s)
+	applying(s)
 	s.rec.Finish(Failure("", "silent"), epoch)
 	s.rec.Delivery = Delivered
 }
 
 func finished(s *situation) {
-	begun(s)
+	applying(s)
 	s.rec.Exit = &Exit{}
 	s.rec.Finish(Result{Outcome: Success}, s.f.Now)
 }
@@ -83,7 +83,7 @@ func TestDecide(t *testing.T) {
 		"a Delete waits longer for a host":        {[]edit{waiting, deleting, online(), at(54 * time.Minute)}, Wait, ""},
 		"but not past its deadline":               {[]edit{waiting, deleting, online(), at(55 * time.Minute)}, Answer, "k=v"},
 		"a Delete of nothing needs no host":       {[]edit{waiting, deleting, untouched, online()}, Answer, ""},
-		"one setback allows another try":          {[]edit{waiting, online("i-1"), failedAttempts(1)}, Dispatch, ""},
+		"one failed attempt allows another try":   {[]edit{waiting, online("i-1"), failedAttempts(1)}, Dispatch, ""},
 		"the last try waits out a short outage":   {[]edit{waiting, online("i-1"), failedAttempts(2)}, Wait, ""},
 		"throttling to the end is named":          {[]edit{waiting, func(s *situation) { s.rec.DispatchError = "throttled" }, at(time.Hour)}, Answer, "throttled"},
 		"three setbacks end it, with the cause":   {[]edit{waiting, online("i-1"), failedAttempts(3)}, Answer, "the disk is full"},
@@ -92,11 +92,11 @@ func TestDecide(t *testing.T) {
 		"a command that never starts":             {[]edit{sent, at(2 * time.Minute)}, Move, "did not start"},
 		"a command that ends unclaimed":           {[]edit{sent, ended}, Move, "no such file"},
 		"silence before the fence moves the run":  {[]edit{claimed, at(3 * time.Minute)}, Move, "silent"},
-		"silence after the fence fails it":        {[]edit{begun, at(3 * time.Minute)}, Answer, "i-1 was silent for 3m"},
-		"a newer request interrupts":              {[]edit{begun, overtaken}, Stop, "newer request"},
-		"a dead agent is recovered on its host":   {[]edit{begun, ended}, Recover, ""},
-		"a dead host is the proof":                {[]edit{begun, host(HostGone)}, MarkLost, "i-1 ended"},
-		"an unreachable host that beats is left":  {[]edit{begun, host(HostUnreachable)}, Wait, ""},
+		"silence after the fence fails it":        {[]edit{applying, at(3 * time.Minute)}, Answer, "i-1 was silent for 3m"},
+		"a newer request interrupts":              {[]edit{applying, overtaken}, Stop, "newer request"},
+		"a dead agent is recovered on its host":   {[]edit{applying, ended}, Recover, ""},
+		"a dead host is the proof":                {[]edit{applying, host(HostGone)}, MarkLost, "i-1 ended"},
+		"an unreachable host that beats is left":  {[]edit{applying, host(HostUnreachable)}, Wait, ""},
 		"a silent, unreachable host is ended":     {[]edit{givenUp, host(HostUnreachable), at(3 * time.Minute)}, Terminate, ""},
 		"a silent, reachable host is not":         {[]edit{givenUp, at(5 * time.Minute)}, Wait, ""},
 		"nor one that could not be looked up":     {[]edit{givenUp, host(HostUnknown), at(5 * time.Minute)}, Wait, ""},
@@ -125,7 +125,7 @@ func TestFenceStopsAStaleAgent(t *testing.T) {
 	if s.rec.Claim("i-1", "c-1", "agent", epoch) == nil || s.rec.StartApply("agent", "rev", "") == nil {
 		t.Error("the agent of a moved attempt could go on")
 	}
-	if s := with(situation{}, begun); s.rec.Requeue("", epoch) == nil {
+	if s := with(situation{}, applying); s.rec.Requeue("", epoch) == nil {
 		t.Error("a run past the fence was moved")
 	}
 }
@@ -160,7 +160,7 @@ func TestDeadHostIsAnsweredForWithinAShortTimeout(t *testing.T) {
 			return timeout
 		}
 		for phase := time.Duration(0); phase < time.Minute; phase += step {
-			for name, stage := range map[string]func(*situation){"sent": sent, "claimed": claimed, "begun": begun} {
+			for name, stage := range map[string]func(*situation){"sent": sent, "claimed": claimed, "applying": applying} {
 				for died := time.Duration(0); died <= timeout-90*time.Second; died += step {
 					if answeredAt(stage, died, phase) == timeout {
 						t.Fatalf("timeout %s, %s, died at %s, first look at %s: no answer", timeout, name, died, phase)
@@ -168,7 +168,7 @@ func TestDeadHostIsAnsweredForWithinAShortTimeout(t *testing.T) {
 				}
 			}
 			answerBy := Request{Time: epoch, Deadline: epoch.Add(timeout)}.AnswerBy().Sub(epoch)
-			if got := answeredAt(begun, timeout, phase); got < answerBy {
+			if got := answeredAt(applying, timeout, phase); got < answerBy {
 				t.Fatalf("timeout %s: a live run was failed at %s", timeout, got)
 			}
 		}

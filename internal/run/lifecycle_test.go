@@ -13,8 +13,8 @@ var (
 	liveState = StateFacts{Location: "s3://bucket/key", Exists: true, Resources: 2}
 )
 
-func resource(life Generation) *Resource {
-	return &Resource{Target: target, Generation: life}
+func resource(generation Generation) *Resource {
+	return &Resource{Target: target, Generation: generation}
 }
 
 func TestRegister(t *testing.T) {
@@ -32,15 +32,15 @@ func TestRegister(t *testing.T) {
 		stored, adopted bool
 		answer          string
 	}{
-		"a first Create":              {req: request(KindCreate), state: noState, stored: true},
-		"state without a record":      {req: request(KindUpdate), state: liveState, stored: true, adopted: true},
-		"neither record nor state":    {req: request(KindUpdate), state: noState, answer: "FAILED state failed: this resource has no record and no state at s3://bucket/key"},
-		"the same after a dry run":    {req: with(request(KindUpdate), func(r *Request) { r.DryRunBefore = "old" }), state: noState, stored: true},
-		"a retained life":             {req: request(KindCreate), res: resource(Generation{Established: true}), state: liveState, stored: true, answer: "FAILED refused state failed"},
-		"a life that never succeeded": {req: request(KindCreate), res: resource(Generation{}), state: liveState, stored: true},
-		"Delete of the refused id":    {req: deletion, prior: PriorCreate{Creation: CreateRefused}, res: resource(Generation{Established: true}), answer: "SUCCESS"},
-		"an unheard refusal's Delete": {req: deletion, prior: PriorCreate{Creation: CreateUnanswered}, res: tied(Latest{Kind: KindCreate, Refused: true}), stored: true, answer: "SUCCESS"},
-		"an unsent Create's Delete":   {req: deletion, prior: unsent, res: resource(Generation{Established: true}), stored: true, answer: "SUCCESS"},
+		"a first Create":                    {req: request(KindCreate), state: noState, stored: true},
+		"state without a record":            {req: request(KindUpdate), state: liveState, stored: true, adopted: true},
+		"neither record nor state":          {req: request(KindUpdate), state: noState, answer: "FAILED state failed: this resource has no record and no state at s3://bucket/key"},
+		"the same after a dry run":          {req: with(request(KindUpdate), func(r *Request) { r.DryRunBefore = "old" }), state: noState, stored: true},
+		"a retained generation":             {req: request(KindCreate), res: resource(Generation{Established: true}), state: liveState, stored: true, answer: "FAILED refused state failed"},
+		"a generation that never succeeded": {req: request(KindCreate), res: resource(Generation{}), state: liveState, stored: true},
+		"Delete of the refused id":          {req: deletion, prior: PriorCreate{Creation: CreateRefused}, res: resource(Generation{Established: true}), answer: "SUCCESS"},
+		"an unheard refusal's Delete":       {req: deletion, prior: PriorCreate{Creation: CreateUnanswered}, res: tied(Latest{Kind: KindCreate, Refused: true}), stored: true, answer: "SUCCESS"},
+		"an unsent Create's Delete":         {req: deletion, prior: unsent, res: resource(Generation{Established: true}), stored: true, answer: "SUCCESS"},
 		"the same where it did come": {req: deletion, prior: unsent, stored: true,
 			res: with(resource(Generation{Established: true}), func(res **Resource) { (*res).Latest.Run = request(KindCreate).RunID() })},
 		"a request that came late":    {req: request(KindCreate), res: later(resource(Generation{})), answer: "FAILED a newer request"},
@@ -94,9 +94,9 @@ func TestChoose(t *testing.T) {
 		return Generation{HasState: true, LastAppliedRevision: "b", Changes: 2, Successes: []Checkpoint{{Digest: "old", Revision: revision, Changes: changes}}}
 	}
 	for name, tc := range map[string]struct {
-		req  Request
-		life Generation
-		want Work
+		req        Request
+		generation Generation
+		want       Work
 	}{
 		"update":                         {request(KindUpdate), history("a", 1), Work{Operation: Apply, Effect: Applied}},
 		"dry run":                        {with(request(KindUpdate), dry), history("a", 1), Work{Operation: Plan, Effect: Observed}},
@@ -112,7 +112,7 @@ func TestChoose(t *testing.T) {
 		"delete of an adopted one":    {request(KindDelete), Generation{Adopted: true}, Work{Operation: Destroy, Effect: Removed}},
 		"cleanup's plan":              {with(request(KindCleanup), dry), history("a", 1), Work{Operation: PlanDestroy, Revision: "b", Effect: Observed}},
 	} {
-		got, err := Choose(tc.req, resource(tc.life), liveState)
+		got, err := Choose(tc.req, resource(tc.generation), liveState)
 		if got.Remark = ""; err != nil || !cmp.Equal(got, tc.want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
@@ -146,7 +146,7 @@ func TestReleaseLease(t *testing.T) {
 		{Digest: "new", Revision: "a", Changes: 1, Data: map[string]string{"open": "1"}, Partial: true},
 	}}
 	if res.ReleaseLease(first) || res.Acquire(first.ID, "i-1", epoch) == nil {
-		t.Error("a retired run could act again")
+		t.Error("a released run could act again")
 	}
 	play(KindUpdate, "failed plan", &Exit{Untouched: true}, Failure("apply", ""))
 	if diff := cmp.Diff(want, res.Generation); diff != "" {
@@ -185,9 +185,20 @@ func TestUntracked(t *testing.T) {
 	}
 }
 
-func TestForgettingDoesNotReachTheNextLife(t *testing.T) {
+func TestForgettingDoesNotReachTheNextGeneration(t *testing.T) {
 	res, _ := Register(New(request(KindCreate), "", epoch), PriorCreate{}, resource(Generation{Forgotten: true}), liveState)
 	if result := Shortcut(request(KindDelete), res, &liveState); result != nil {
-		t.Errorf("the new life's Delete would destroy nothing: %+v", result)
+		t.Errorf("the new generation's Delete would destroy nothing: %+v", result)
+	}
+}
+
+func TestCreateDoesNotRollBackToAForgottenResourcesRevisions(t *testing.T) {
+	forgotten := Generation{
+		Established: true, Forgotten: true, CurrentRevision: "dropped", LastAppliedRevision: "kept",
+		Successes: []Checkpoint{{Digest: "old", Revision: "dropped"}},
+	}
+	res, _ := Register(New(request(KindCreate), "", epoch), PriorCreate{}, resource(forgotten), StateFacts{Exists: true})
+	if got := res.UsableRevisions(); !cmp.Equal(got, []string{"kept"}) {
+		t.Errorf("the record names %v", got)
 	}
 }

@@ -55,7 +55,7 @@ type Placement struct {
 	Agent     string    `json:"Agent,omitempty"`
 	Claimed   time.Time `json:"Claimed,omitzero"`
 	Heartbeat time.Time `json:"Heartbeat,omitzero"`
-	// Recovery is the command last sent to wind up after an agent that died.
+	// Recovery is the command last sent to finalize the run after its agent died.
 	Recovery   string    `json:"Recovery,omitempty"`
 	RecoveryAt time.Time `json:"RecoveryAt,omitzero"`
 }
@@ -241,12 +241,21 @@ func (r *Record) Close(delivery Delivery, now time.Time) error {
 }
 
 // OwnsLock reports whether a lock that Terraform took under the given name is this run's. Terraform
-// writes user@host, with no user where it cannot look one up. An agent of the first release noted
-// no name; any lock then counts as its run's, which began only where there was none.
+// and the agent each write user@host, with no user where they cannot look one up. The first release
+// keeps no name; any lock then counts as the run's, which began only where there was none.
 func (r *Record) OwnsLock(who string) bool {
 	if !r.ApplyStarted {
 		return false
 	}
-	_, host, _ := strings.Cut(r.LockOwner, "@")
-	return r.LockOwner == "" || who == r.LockOwner || who == "@"+host
+	if r.LockOwner == "" {
+		return true
+	}
+	ownUser, ownHost := splitLockOwner(r.LockOwner)
+	user, host := splitLockOwner(who)
+	return host == ownHost && (user == ownUser || user == "" || ownUser == "")
+}
+
+func splitLockOwner(name string) (user, host string) {
+	at := strings.LastIndexByte(name, '@')
+	return name[:max(at, 0)], name[at+1:]
 }

@@ -100,8 +100,9 @@ func Register(rec *Record, prior PriorCreate, res *Resource, state StateFacts) (
 		return nil, &late
 	}
 	res.Latest = next
-	if req.Kind == KindCreate && !next.Refused {
-		res.Forgotten = false // An operator let the earlier generation go, not this one.
+	if req.Kind == KindCreate && !next.Refused && res.Forgotten {
+		// An operator let the earlier generation go, not this one, and its Delete dropped these revisions.
+		res.Forgotten, res.CurrentRevision, res.Successes = false, "", nil
 	}
 	return res, verdict(req, next, state)
 }

@@ -117,7 +117,7 @@ func (r *Resource) Acquire(runID, instance string, now time.Time) error {
 // LeasedTo reports whether the run holds the lease.
 func (r *Resource) LeasedTo(runID string) bool { return r.Lease != nil && r.Lease.Run == runID }
 
-// ReleaseLease takes in what an finished, stopped run did and releases its lease. From then on the run
+// ReleaseLease takes in what a finished, stopped run did and releases its lease. From then on the run
 // cannot take the lease again. It reports whether the resource record changed.
 func (r *Resource) ReleaseLease(rec *Record) bool {
 	if rec.Result == nil || !rec.Stopped() {

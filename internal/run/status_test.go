@@ -8,7 +8,7 @@ import (
 func TestEachChangeIsAllowedOnlyFromItsStatuses(t *testing.T) {
 	closed := func(s *situation) { finished(s); _ = s.rec.Close(Delivered, epoch) }
 	received := func(s *situation) { s.rec = *New(request(KindCreate), "", epoch) }
-	stages := map[Status]func(*situation){Received: received, Queued: waiting, Placed: sent, Preparing: claimed, Applying: begun, Finished: finished, Closed: closed}
+	stages := map[Status]func(*situation){Received: received, Queued: waiting, Placed: sent, Preparing: claimed, Applying: applying, Finished: finished, Closed: closed}
 	for name, tc := range map[string]struct {
 		change func(*Record) error
 		to     Status
@@ -54,6 +54,9 @@ func TestOwnsLock(t *testing.T) {
 		{"slot1@host", "admin@host", false},
 		{"slot1@host", "slot1@laptop", false},
 		{"slot1@host", "", false},
+		{"@host", "slot1@host", true},
+		{"@host", "slot1@laptop", false},
+		{"slot1@corp@host", "@host", true},
 		{"", "anyone@anywhere", true},
 	} {
 		if got := (&Record{ApplyStarted: true, LockOwner: tc.owner}).OwnsLock(tc.who); got != tc.want {
