@@ -82,7 +82,9 @@ func (a *Agent) Run(ctx context.Context, runID string) error {
 
 func (a *Agent) claim(ctx context.Context, rec *run.Record, etag s3store.ETag, slot Slot) (*job, error) {
 	writer := a.newRecordWriter(rec, etag)
-	claimed, err := writer.update(ctx, func(rec *run.Record) error { return rec.Claim(a.Instance, a.Command, a.id, time.Now()) })
+	claimed, err := writer.update(ctx, func(rec *run.Record) error {
+		return rec.Claim(a.Instance, a.Command, a.id, s3store.NewLogToken(), time.Now())
+	})
 	if err != nil {
 		return nil, err
 	}

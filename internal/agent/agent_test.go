@@ -242,3 +242,14 @@ func TestAnswerThatCannotBeSentIsLeftToTheHub(t *testing.T) {
 		r.wantAtRest()
 	})
 }
+
+func TestMovedRunKeepsItsLogUntilAnotherAgentStartsOne(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.fail("Prepare", tfrun.ErrUnreachable)
+		_ = r.perform()
+		r.reconcile()
+		if rec := r.record(); rec.Attempt != 2 || !strings.Contains(r.Logs[rec.LogToken], "init failed") {
+			t.Errorf("attempt %d names the log %q", rec.Attempt, r.Logs[rec.LogToken])
+		}
+	})
+}

@@ -25,8 +25,7 @@ type job struct {
 	answer  *answerer
 }
 
-// newJob opens the log under the token of the claim, which may be of a later attempt than the
-// record that the agent first read.
+// newJob opens the log under the token of the claim.
 func (a *Agent) newJob(claimed *run.Record, writer *recordWriter, slot Slot) (*job, error) {
 	log, err := slot.OpenLog(func(ctx context.Context, log io.ReadSeeker) error {
 		return a.Store.PutLog(ctx, claimed.LogToken, log)

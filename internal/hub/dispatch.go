@@ -126,7 +126,7 @@ func (p *pass) offer(ctx context.Context, key s3store.QueueKey, free vacancies) 
 
 // start places a run in its reserved slot and sends the command.
 func (p *pass) start(ctx context.Context, item *openRun, slot run.Slot) (returned bool, err error) {
-	if err := item.Place(slot, s3store.NewLogToken(), time.Now()); err != nil {
+	if err := item.Place(slot, time.Now()); err != nil {
 		return false, err
 	}
 	if err := p.save(ctx, item); errors.Is(err, s3store.ErrConflict) {

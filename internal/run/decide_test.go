@@ -20,13 +20,13 @@ func waiting(s *situation) {
 
 func sent(s *situation) {
 	waiting(s)
-	_ = s.rec.Place(Slot{Instance: "i-1"}, "", epoch)
+	_ = s.rec.Place(Slot{Instance: "i-1"}, epoch)
 	s.rec.Placement.Command, s.f.Command, s.f.Host = "c-1", CommandLive, HostOnline
 }
 
 func claimed(s *situation) {
 	sent(s)
-	_ = s.rec.Claim("i-1", "c-1", "agent", epoch)
+	_ = s.rec.Claim("i-1", "c-1", "agent", "log2", epoch)
 }
 
 func applying(s *situation) {
@@ -121,8 +121,8 @@ func TestFenceStopsAStaleAgent(t *testing.T) {
 	if err := s.rec.Requeue("silent", epoch); err != nil {
 		t.Fatal(err)
 	}
-	_ = s.rec.Place(Slot{Instance: "i-2"}, "", epoch)
-	if s.rec.Claim("i-1", "c-1", "agent", epoch) == nil || s.rec.StartApply("agent", "rev", "") == nil {
+	_ = s.rec.Place(Slot{Instance: "i-2"}, epoch)
+	if s.rec.Claim("i-1", "c-1", "agent", "log2", epoch) == nil || s.rec.StartApply("agent", "rev", "") == nil {
 		t.Error("the agent of a moved attempt could go on")
 	}
 	if s := with(situation{}, applying); s.rec.Requeue("", epoch) == nil {

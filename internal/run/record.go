@@ -13,8 +13,8 @@ type Record struct {
 	Status   Status    `json:"Status"`
 	Request  Request   `json:"Request"`
 	Received time.Time `json:"Received"`
-	// LogToken names the log of the current attempt. It is unguessable, so a link to the log needs
-	// no other secret.
+	// LogToken names the log of the last agent that claimed the run. It is unguessable, so a link to
+	// the log needs no other secret.
 	LogToken string `json:"LogToken"`
 	// Follows is the resource's latest run when a read-only run was queued. A newer one ends it.
 	Follows string `json:"Follows,omitempty"`
@@ -123,14 +123,13 @@ func (r *Record) Enqueue() error {
 	return r.moveTo(Queued)
 }
 
-// Place starts a new attempt in a reserved slot. Each attempt has a log of its own, which the agent
-// of an earlier one cannot overwrite.
-func (r *Record) Place(slot Slot, logToken string, now time.Time) error {
+// Place starts a new attempt in a reserved slot.
+func (r *Record) Place(slot Slot, now time.Time) error {
 	if err := r.moveTo(Placed); err != nil {
 		return err
 	}
 	r.Attempt++
-	r.LogToken, r.DispatchError = logToken, ""
+	r.DispatchError = ""
 	r.Placement = &Placement{Slot: slot, At: now}
 	return nil
 }
@@ -182,8 +181,9 @@ func (r *Record) On(instance string) bool {
 // HeldBy reports whether the agent holds the current attempt.
 func (r *Record) HeldBy(agent string) bool { return r.Placement != nil && r.Placement.Agent == agent }
 
-// Claim gives the current attempt to an agent, once. The same agent may repeat it.
-func (r *Record) Claim(instance, command, agent string, now time.Time) error {
+// Claim gives the current attempt to an agent, once. The same agent may repeat it. Each agent has
+// a log of its own, which an earlier one cannot overwrite.
+func (r *Record) Claim(instance, command, agent, logToken string, now time.Time) error {
 	if r.Status == Preparing && r.HeldBy(agent) {
 		return nil
 	}
@@ -193,6 +193,7 @@ func (r *Record) Claim(instance, command, agent string, now time.Time) error {
 	if err := r.moveTo(Preparing); err != nil {
 		return err
 	}
+	r.LogToken = logToken
 	r.Placement.Agent, r.Placement.Command = agent, command
 	r.Placement.Claimed, r.Placement.Heartbeat = now, now
 	return nil

@@ -15,10 +15,10 @@ func TestEachChangeIsAllowedOnlyFromItsStatuses(t *testing.T) {
 		from   []Status
 	}{
 		"Enqueue":         {(*Record).Enqueue, Queued, []Status{Received}},
-		"Place":           {func(r *Record) error { return r.Place(Slot{}, "", epoch) }, Placed, []Status{Queued}},
+		"Place":           {func(r *Record) error { return r.Place(Slot{}, epoch) }, Placed, []Status{Queued}},
 		"Requeue":         {func(r *Record) error { return r.Requeue("", epoch) }, Queued, []Status{Placed, Preparing}},
-		"Claim":           {func(r *Record) error { return r.Claim("i-1", "c-1", "agent", epoch) }, Preparing, []Status{Placed, Preparing}},
-		"another's Claim": {func(r *Record) error { return r.Claim("i-1", "c-2", "other", epoch) }, Preparing, []Status{Placed}},
+		"Claim":           {func(r *Record) error { return r.Claim("i-1", "c-1", "agent", "log2", epoch) }, Preparing, []Status{Placed, Preparing}},
+		"another's Claim": {func(r *Record) error { return r.Claim("i-1", "c-2", "other", "log2", epoch) }, Preparing, []Status{Placed}},
 		"StartApply":      {func(r *Record) error { return r.StartApply("agent", "", "") }, Applying, []Status{Preparing, Applying}},
 		"another's apply": {func(r *Record) error { return r.StartApply("other", "", "") }, Applying, nil},
 		"Close":           {func(r *Record) error { return r.Close(Delivered, epoch) }, Closed, []Status{Finished}},

@@ -36,8 +36,8 @@ func TestRunsKeepTheirStatusInTheOldestFormatThatHoldsThem(t *testing.T) {
 		for _, step := range []func(){
 			func() {},
 			func() { _ = rec.Enqueue() },
-			func() { _ = rec.Place(run.Slot{Instance: "i-1"}, "log2", now) },
-			func() { _ = rec.Claim("i-1", "c-1", "agent", now) },
+			func() { _ = rec.Place(run.Slot{Instance: "i-1"}, now) },
+			func() { _ = rec.Claim("i-1", "c-1", "agent", "log2", now) },
 			func() { _ = rec.StartApply("agent", "rev", "user@host") },
 			func() { rec.Finish(run.Failure("apply", "cause"), now) },
 			func() { _ = rec.Close(run.Delivered, now) },
