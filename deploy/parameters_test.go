@@ -68,6 +68,7 @@ var hubEffects = map[string]effect{
 		handlerEnv + "SCTF_LOG_LINK_BASE": "", commands: "~SCTF_LOG_LINK_BASE=''",
 	}},
 	"TerraformVersion":   {params{"TerraformVersion": "1.5.7"}, params{commands: "~SCTF_TERRAFORM_VERSION='1.5.7'", "Outputs.TerraformVersion": "1.5.7"}},
+	"SchemaProxy":        {params{"SchemaProxy": "off"}, params{commands: "~SCTF_SCHEMA_PROXY='off'"}},
 	"OpenTofuVersion":    {params{"OpenTofuVersion": "1.8.0"}, params{commands: "~SCTF_OPENTOFU_VERSION='1.8.0'", "Outputs.OpenTofuVersion": "1.8.0"}},
 	"WrapperServerCount": {params{"WrapperServerCount": "20"}, params{group + "DesiredCapacity": "20"}},
 	"UseDedicatedInstance": {params{"UseDedicatedInstance": "true"}, params{

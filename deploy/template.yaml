@@ -11,7 +11,7 @@ Metadata:
       - Label: {default: Who may use the hub}
         Parameters: [SpokeAccountAccess, AllowUnprovenSenders, EnableLogLinks]
       - Label: {default: Terraform}
-        Parameters: [TerraformVersion, OpenTofuVersion, TerraformMirror, OpenTofuMirror, ProviderMirror]
+        Parameters: [TerraformVersion, OpenTofuVersion, TerraformMirror, OpenTofuMirror, ProviderMirror, SchemaProxy]
       - Label: {default: Servers}
         Parameters: [WrapperServerCount, InstanceType, ServerLatestAmiId, UseDedicatedInstance, SshAccessKeyName, SshInboundIpRange]
       - Label: {default: Network}
@@ -91,6 +91,11 @@ Parameters:
     Default: ""
     AllowedPattern: ^(https://[A-Za-z0-9._:/-]+/)?$
     ConstraintDescription: must be an https URL that ends in a slash, with no credentials or query
+  SchemaProxy:
+    Type: String
+    Description: Which providers get their schema from the server's cache, which makes runs faster. Those with a large schema, all that allow it, or none.
+    Default: large
+    AllowedValues: [large, all, "off"]
   WrapperServerCount:
     Type: Number
     Description: How many servers run Terraform.
@@ -905,6 +910,7 @@ Resources:
                 - !Sub export SCTF_STATE_ROLE='${TerraformStateRole.Arn}'
                 - !Sub export SCTF_TERRAFORM_VERSION='${TerraformVersion}'
                 - !Sub export SCTF_OPENTOFU_VERSION='${OpenTofuVersion}'
+                - !Sub export SCTF_SCHEMA_PROXY='${SchemaProxy}'
                 - !Sub export SCTF_SSH_IDENTITY_SECRET='${SshIdentitySecret}'
                 - !Sub export SCTF_SSH_KNOWN_HOSTS_SECRET='${SshKnownHostsSecret}'
                 - !If [LogLinks, !Sub "export SCTF_LOG_LINK_BASE='${LogLinkUrl.FunctionUrl}'", "export SCTF_LOG_LINK_BASE=''"]

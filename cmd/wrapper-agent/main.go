@@ -1,5 +1,5 @@
 // Command wrapper-agent runs on a host: it bootstraps the host, performs one run, or, started by
-// itself, supervises that run's Terraform.
+// itself or by Terraform, supervises that run's Terraform or proxies a provider.
 package main
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/source/cloudformation"
 	"github.com/sctf/sctf/internal/steps"
-	"github.com/sctf/sctf/internal/tfrun/supervise"
+	"github.com/sctf/sctf/internal/tfrun"
 )
 
 type commands struct {
@@ -29,9 +29,7 @@ type commands struct {
 }
 
 func main() {
-	if supervise.Requested() {
-		os.Exit(supervise.Main())
-	}
+	tfrun.Helper()
 	// With SIGPIPE caught, a closed stdout is a failed write and not the agent's end.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -79,7 +79,7 @@ func defaults(t testing.TB, dir string, edits []func(*local.Options)) local.Opti
 	options := local.Options{
 		Dir: dir, Handler: Binary(t, "handler"), Agent: Binary(t, "wrapper-agent"),
 		Engines: []string{testenv.Terraform(t)}, ProviderMirror: emptyMirror(t), Offline: true,
-		SampleLaunchRole: true, KeepLostHosts: true, HubParameters: map[string]string{},
+		SampleLaunchRole: true, KeepLostHosts: true, HubParameters: map[string]string{"SchemaProxy": "all"},
 		Timing:      "heartbeat=300ms,silence=2m,nohost=2m,start=2m,retry=100ms,grace=1m",
 		Schedule:    2 * time.Second,
 		RetryDelays: [2]time.Duration{200 * time.Millisecond, 400 * time.Millisecond},

@@ -42,6 +42,12 @@ func Step[T any](ctx context.Context, t *Tracker, name string, do func() (T, err
 	return value, &StepError{name, err}
 }
 
+// Do is Step for one that makes nothing.
+func Do(ctx context.Context, t *Tracker, name string, do func() error) error {
+	_, err := Step(ctx, t, name, func() (struct{}, error) { return struct{}{}, do() })
+	return err
+}
+
 // FailedStep returns the name of the step that an error comes from, or "".
 func FailedStep(err error) string {
 	if failed, ok := errors.AsType[*StepError](err); ok {

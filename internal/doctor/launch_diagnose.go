@@ -113,7 +113,8 @@ func (e evidence) diagnoseVanished(readLog string) *fault {
 var hopOfStep = map[string]hop{
 	"verify": hopHandler, "properties": hopHandler,
 	"fetch":       hopAgent,
-	"read module": hopEngine, "install": hopEngine, "variables": hopEngine, "init": hopEngine, "apply": hopEngine, "destroy": hopEngine,
+	"read module": hopEngine, "install": hopEngine, "variables": hopEngine, "init": hopEngine, "plan": hopEngine, "show": hopEngine,
+	"apply": hopEngine, "destroy": hopEngine,
 	"lease": hopState, "state": hopState, "credentials": hopState, "save revision": hopState, "collect": hopState,
 }
 
@@ -134,7 +135,7 @@ func hopOfRun(r *ops.Run) hop {
 		switch step := match[1]; {
 		case step == "credentials" && strings.Contains(cause, "launch role"):
 			return hopAgent
-		case slices.Contains([]string{"init", "apply", "destroy"}, step) && aboutState.MatchString(cause):
+		case slices.Contains([]string{"init", "plan", "apply", "destroy"}, step) && aboutState.MatchString(cause):
 			return hopState
 		case hopOfStep[step] != "":
 			return hopOfStep[step]

@@ -17,6 +17,9 @@ const (
 // Changes reports whether the operation can change resources.
 func (o Operation) Changes() bool { return o == Apply || o == Destroy }
 
+// Destroys reports whether the operation's plan removes everything.
+func (o Operation) Destroys() bool { return o == Destroy || o == PlanDestroy }
+
 // Work is what an agent has to do for a run.
 type Work struct {
 	Operation Operation

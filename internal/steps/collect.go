@@ -29,7 +29,7 @@ const (
 // collect turns finished work into the result.
 func (t *task) collect(ctx context.Context, made attempt) (outcome agent.Outcome, err error) {
 	state := t.State
-	if made.execution.touched {
+	if made.touched {
 		if state, err = t.readNewState(ctx); err != nil {
 			return outcome, err
 		}
@@ -40,7 +40,7 @@ func (t *task) collect(ctx context.Context, made attempt) (outcome agent.Outcome
 
 	result := run.Result{Outcome: run.Success}
 	if source := t.host.Sources[t.Request.Source]; source != nil && !t.Request.Destroys() && !t.Request.IsReadOnly() {
-		report, redacted := t.report(made, state, t.newOutputFilter(ctx, made.execution.touched))
+		report, redacted := t.report(made, state, t.newOutputFilter(ctx, made.touched))
 		if result, err = t.answer(ctx, source, report, made.config.revision.Artifact, state.Content.Serial); err != nil {
 			return outcome, err
 		}
@@ -91,7 +91,7 @@ func (t *task) report(made attempt, state s3store.State, filter outputFilter) (r
 	report = run.Report{
 		Outputs: map[string]json.RawMessage{}, Sensitive: map[string]bool{},
 		Log: t.LogLink, State: state.Location, Document: t.host.Store.OutputsURI(t.Request.Target.ID, t.RunID),
-		PlanSummary: cmp.Or(made.execution.summary, run.Changes{}.String()),
+		PlanSummary: cmp.Or(made.summary, run.Changes{}.String()),
 	}
 	arns, secretARNs := filter.publicARNs(state.Content)
 	report.ARNs = arns
@@ -108,7 +108,7 @@ func (t *task) report(made attempt, state s3store.State, filter outputFilter) (r
 			report.Outputs[output.Name], report.Sensitive[output.Name] = unset, output.Sensitive
 		}
 	}
-	if t.Resource.LastAppliedRevision == "" && !t.Resource.Adopted && !made.execution.touched {
+	if t.Resource.LastAppliedRevision == "" && !t.Resource.Adopted && !made.touched {
 		return report, redacted // Any outputs in the state are an earlier generation's.
 	}
 	for name, output := range state.Content.Outputs {

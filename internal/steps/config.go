@@ -10,6 +10,7 @@ import (
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/tfrun/engine"
+	"github.com/sctf/sctf/internal/tfrun/schemaproxy"
 )
 
 const hostConfigPath = "/etc/sctf/host.json"
@@ -32,8 +33,9 @@ type Config struct {
 
 	SSHIdentitySecret, SSHKnownHostsSecret string
 
-	Timing  run.Timing
-	Machine host.Config
+	SchemaProxy schemaproxy.Mode
+	Timing      run.Timing
+	Machine     host.Config
 	// Executable is this program, which also supervises Terraform.
 	Executable string
 }
@@ -65,9 +67,10 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	if len(missing) > 0 {
 		return Config{}, fmt.Errorf("%v not set: the agent is started by the hub's SSM document", missing)
 	}
-	var badTiming, badHost, badExecutable error
+	var badProxy, badTiming, badHost, badExecutable error
+	c.SchemaProxy, badProxy = schemaproxy.ParseMode(getenv("SCTF_SCHEMA_PROXY"))
 	c.Timing, badTiming = run.ParseTiming(getenv("SCTF_TIMING"))
 	c.Machine, badHost = host.Load(cmp.Or(getenv("SCTF_HOST_CONFIG"), hostConfigPath))
 	c.Executable, badExecutable = os.Executable()
-	return c, errors.Join(badTiming, badHost, badExecutable)
+	return c, errors.Join(badProxy, badTiming, badHost, badExecutable)
 }

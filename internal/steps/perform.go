@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sctf/sctf/internal/agent"
+	"github.com/sctf/sctf/internal/plan"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/runlog"
 	"github.com/sctf/sctf/internal/spoke"
@@ -25,13 +26,16 @@ type task struct {
 
 // attempt is what the steps before collect have made, as far as they got.
 type attempt struct {
-	config    configuration
-	module    module
-	execution execution
+	config configuration
+	module module
+	// summary says what the plan holds, or why there is none.
+	summary string
+	// touched is set where the state may have changed.
+	touched bool
 }
 
 // planningSteps are those whose failure, in a dry run, is a failed plan and so SUCCESS.
-var planningSteps = []string{"read module", "variables", "init", string(run.Plan)}
+var planningSteps = []string{"read module", "variables", "init", "plan"}
 
 func (s *slot) Perform(ctx context.Context, given agent.Task) (agent.Outcome, error) {
 	req := given.Request
@@ -47,17 +51,17 @@ func (s *slot) Perform(ctx context.Context, given agent.Task) (agent.Outcome, er
 	}
 	dryRun := t.Work.Operation == run.Plan && !req.IsReadOnly()
 	if dryRun && slices.Contains(planningSteps, agent.FailedStep(err)) && ctx.Err() == nil && !agent.WorthMoving(err) {
-		made.execution.summary = t.log.Clean("Plan failed: " + err.Error())
-		t.log.Printf("%s", made.execution.summary)
+		made.summary = t.log.Clean("Plan failed: " + err.Error())
+		t.log.Printf("%s", made.summary)
 	} else if err != nil {
-		return agent.Outcome{Touched: made.execution.touched}, err
+		return agent.Outcome{Touched: made.touched}, err
 	}
 
 	// What is done is reported, even if an interrupt has come since.
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), req.AnswerBy())
 	defer cancel()
 	outcome, err := agent.Step(ctx, t.Tracker, "collect", func() (agent.Outcome, error) { return t.collect(ctx, made) })
-	outcome.Touched = made.execution.touched
+	outcome.Touched = made.touched
 	return outcome, err
 }
 
@@ -91,13 +95,24 @@ func (t *task) runTerraform(ctx context.Context) (made attempt, err error) {
 	if err != nil {
 		return made, err
 	}
+	if err := agent.Do(ctx, t.Tracker, "plan", func() error { return t.plan(ctx) }); err != nil {
+		return made, err
+	}
+	planned, err := agent.Step(ctx, t.Tracker, "show", func() (*plan.Plan, error) { return t.show(ctx) })
+	if err != nil {
+		return made, err
+	}
+	made.summary = planned.Summary().String()
+	if !t.Work.Operation.Changes() {
+		return made, nil
+	}
 	revision, err := agent.Step(ctx, t.Tracker, "save revision", func() (string, error) {
 		return t.saveRevision(ctx, made.config, made.module, initialised)
 	})
 	if err != nil {
 		return made, err
 	}
-	made.execution, err = agent.Step(ctx, t.Tracker, string(t.Work.Operation), func() (execution, error) { return t.execute(ctx, revision) })
+	made.touched, err = agent.Step(ctx, t.Tracker, string(t.Work.Operation), func() (bool, error) { return t.apply(ctx, revision) })
 	return made, err
 }
 

@@ -90,7 +90,7 @@ func (t *task) fetchRevision(ctx context.Context, last *run.Revision) (config co
 // saveRevision stores what this run uses before Terraform may change anything, and returns its id.
 func (t *task) saveRevision(ctx context.Context, config configuration, m module, initialised tfrun.Initialised) (id string, err error) {
 	rev := config.revision
-	if !t.Work.Operation.Changes() || config.restored && t.Work.Operation == run.Destroy {
+	if config.restored && t.Work.Operation == run.Destroy {
 		return rev.ID, nil
 	}
 	if !config.restored {

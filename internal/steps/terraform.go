@@ -3,110 +3,55 @@ package steps
 import (
 	"context"
 	"errors"
+	"os"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
+	"github.com/sctf/sctf/internal/plan"
 	"github.com/sctf/sctf/internal/run"
-	"github.com/sctf/sctf/internal/s3store"
-	"github.com/sctf/sctf/internal/tfconfig"
 	"github.com/sctf/sctf/internal/tfrun"
-	"github.com/sctf/sctf/internal/tfrun/engine"
-	"github.com/sctf/sctf/internal/tfrun/providers"
 )
 
-func (t *task) initialise(ctx context.Context, config configuration, m module, installed engine.Engine, values tfconfig.Values) (tfrun.Initialised, error) {
-	h, machine := t.host, t.host.Machine
-	settings := tfrun.Settings{
-		Engine: installed, Supervisor: h.Executable, Root: config.root, Variables: values.JSON,
-		Backend: tfrun.Backend{
-			Bucket: h.Buckets.State, Key: s3store.StateKey(t.Request.Target.ID),
-			Region: h.AWS.Region, Endpoint: aws.ToString(h.AWS.BaseEndpoint),
-		},
-		Region: t.Request.Target.Region, ForceRegion: t.Resource.Adopted, HasDefaultAWSProvider: m.HasDefaultAWSProvider,
-		Providers: providers.Store{Dir: machine.ProviderDir(), Mirror: machine.ProviderMirror, MaxBytes: machine.ProviderStoreBytes},
-		Env:       machine.ProductEnv, Grace: h.Timing.Grace, Log: t.log,
+// plan makes the plan that the request comes down to.
+func (t *task) plan(ctx context.Context) error {
+	options := tfrun.PlanOptions{Destroy: t.Work.Operation.Destroys()}
+	_, err := t.workspace.Plan(ctx, options)
+	if err != nil && t.Work.Operation == run.Destroy && ctx.Err() == nil {
+		t.Tracker.Warn("the destroy failed while planning, and is tried again without refresh: %v", err)
+		options.NoRefresh = true
+		_, err = t.workspace.Plan(ctx, options)
 	}
-	// Default tags would show as a change to everything in an adopted state; those are tagged afterwards.
-	if !t.Resource.Adopted {
-		_, settings.Tags = t.labels()
+	return err
+}
+
+// show reads the plan, and notes what it holds.
+func (t *task) show(ctx context.Context) (*plan.Plan, error) {
+	path, err := t.workspace.ShowJSON(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if err := t.workspace.Configure(settings); err != nil {
-		return tfrun.Initialised{}, err
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	options := initOptions(config, m.engine)
-	if !config.restored {
-		options.SSH = t.ssh(ctx)
-	}
-	done, err := t.workspace.Init(ctx, options)
-	for _, warning := range done.Warnings {
-		t.Tracker.Warn("%s", warning)
-	}
+	defer file.Close()
+	planned, err := plan.Read(file)
 	if err == nil {
-		t.Tracker.Note(func(p *run.Progress) { p.Providers = done.Providers })
+		t.Tracker.Note(func(p *run.Progress) { p.Changes = new(planned.Summary()) })
 	}
-	return done, err
+	return planned, err
 }
 
-// initOptions keeps providers as they were until the artifact changes, and lets a rollback stay on
-// newer ones that have written the state since.
-func initOptions(config configuration, engineKind string) tfrun.InitOptions {
-	options := tfrun.InitOptions{Modules: config.modules}
-	lock := config.revision.Lock
-	if last := config.last; last != nil && last.Engine == engineKind {
-		if config.restored {
-			options.Prefer = last.Providers
-		} else if last.Artifact == config.revision.Artifact {
-			lock = last.Lock
-		}
-	}
-	if lock != "" {
-		options.Lock = []byte(lock)
-	}
-	return options
-}
-
-// execution is what Terraform did, whether or not it failed.
-type execution struct {
-	// touched is set where the state may have changed.
-	touched bool
-	summary string
-}
-
-// execute runs the one Terraform command that the request comes down to.
-func (t *task) execute(ctx context.Context, revision string) (done execution, err error) {
-	operation := t.Work.Operation
-	if operation.Changes() {
-		if err := t.StartApply(ctx, revision); err != nil {
-			return done, err
-		}
+// apply passes the fence and carries the plan out. It reports whether the state may have changed,
+// even beside an error.
+func (t *task) apply(ctx context.Context, revision string) (touched bool, err error) {
+	if err := t.StartApply(ctx, revision); err != nil {
+		return false, err
 	}
 	creates := journal{tracker: t.Tracker, secrets: t.secrets, before: t.State.Content.Resources}
-	options := tfrun.Options{OnChange: creates.note}
-	var outcome tfrun.Outcome
-	switch operation {
-	case run.Plan:
-		outcome, err = t.workspace.Plan(ctx)
-	case run.PlanDestroy:
-		outcome, err = t.workspace.PlanDestroy(ctx)
-	case run.Apply:
-		outcome, err = t.workspace.Apply(ctx, options)
-	case run.Destroy:
-		outcome, err = t.workspace.Destroy(ctx, options)
-		if err != nil && !outcome.Started && ctx.Err() == nil {
-			t.Tracker.Warn("the destroy failed while planning, and is tried again without refresh: %v", err)
-			options.NoRefresh = true
-			outcome, err = t.workspace.Destroy(ctx, options)
-		}
-	}
-	if failed, ok := errors.AsType[*tfrun.Error](err); ok && len(failed.Diagnostics) > 0 {
+	_, err = t.workspace.Apply(ctx, creates.note)
+	failed, ok := errors.AsType[*tfrun.Error](err)
+	if ok && len(failed.Diagnostics) > 0 {
 		creates.close(failed.CutOff)
 	}
-	// An interrupted Terraform may not have said how far it got.
-	done.touched = operation.Changes() && (err == nil || outcome.Started || ctx.Err() != nil)
-	if err == nil || outcome.Started {
-		changes := run.Changes(outcome.Summary)
-		done.summary = changes.String()
-		t.Tracker.Note(func(p *run.Progress) { p.Changes = &changes })
-	}
-	return done, err
+	// Even an apply that began no change may have saved the plan's moves and imports.
+	return !ok || !failed.Refused(), err
 }

@@ -14,7 +14,6 @@ import (
 
 func (t *task) resolveVariables(ctx context.Context, m module, spec run.Spec) (tfconfig.Values, error) {
 	in := tfconfig.Inputs{Given: spec.Variables, Secret: map[string]string{}}
-	destroys := t.Work.Operation == run.Destroy || t.Work.Operation == run.PlanDestroy
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(spec.SecretVariables)) {
 		value, err := t.role.Secret(ctx, spec.SecretVariables[name])
@@ -24,7 +23,7 @@ func (t *task) resolveVariables(ctx context.Context, m module, spec run.Spec) (t
 			t.log.Hide(value)
 			t.secrets.Hide(value)
 			continue
-		case destroys && !spoke.Transient(err):
+		case t.Work.Operation.Destroys() && !spoke.Transient(err):
 			t.Tracker.Warn("destroying without the secret of variable %q: %v", name, err)
 		default:
 			problems = append(problems, fmt.Errorf("secret variable %q: %w", name, err))

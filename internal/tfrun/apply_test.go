@@ -36,15 +36,15 @@ func TestLifecycle(t *testing.T) {
 		t.Errorf("nothing was fetched, but Init gave %+v", result)
 	}
 
-	outcome, err := w.Plan(t.Context())
+	summary, err := w.Plan(t.Context(), PlanOptions{})
 	must(t, err)
-	if outcome != (Outcome{Summary: Summary{Add: 1}}) || r.object(stateKey) != "" {
-		t.Errorf("plan gave %+v and the state %q", outcome, r.object(stateKey))
+	if summary != (Summary{Add: 1}) || r.object(stateKey) != "" {
+		t.Errorf("plan gave %+v and the state %q", summary, r.object(stateKey))
 	}
 
 	var changes, replayed []Change
-	record := Options{OnChange: func(c Change) { changes = append(changes, c) }}
-	outcome, err = w.Apply(t.Context(), record)
+	record := func(c Change) { changes = append(changes, c) }
+	outcome, err := w.Apply(t.Context(), record)
 	must(t, err)
 	if outcome != (Outcome{Summary: Summary{Add: 1}, Started: true}) || len(changes) != 2 {
 		t.Fatalf("apply gave %+v and %+v", outcome, changes)
@@ -52,12 +52,12 @@ func TestLifecycle(t *testing.T) {
 	id := changes[1].ID
 	contains(t, r.object(stateKey), "given ${x} $(id)", `"id": "`+id+`"`)
 
-	outcome, err = w.PlanDestroy(t.Context())
+	summary, err = w.Plan(t.Context(), PlanOptions{Destroy: true})
 	must(t, err)
-	if outcome != (Outcome{Summary: Summary{Destroy: 1}}) {
-		t.Errorf("the plan to destroy gave %+v", outcome)
+	if summary != (Summary{Destroy: 1}) {
+		t.Errorf("the plan to destroy gave %+v", summary)
 	}
-	_, err = w.Destroy(t.Context(), record)
+	_, err = w.Apply(t.Context(), record)
 	must(t, err)
 	lacks(t, r.object(stateKey), id)
 
@@ -102,7 +102,7 @@ func TestCredentialsAreReadAgainWhenTheyExpire(t *testing.T) {
 	must(t, w.SetCredentials(State, credentials("OLD", time.Second)))
 	done := make(chan error)
 	go func() {
-		_, err := w.Apply(t.Context(), Options{})
+		_, err := w.planAndApply(t.Context(), nil)
 		done <- err
 	}()
 	awaitFile(t, w, "started")
@@ -200,7 +200,7 @@ func TestFailuresExplainThemselves(t *testing.T) {
 			var outcome Outcome
 			_, err := w.Init(t.Context(), InitOptions{})
 			if err == nil {
-				outcome, err = w.Apply(t.Context(), Options{})
+				outcome, err = w.planAndApply(t.Context(), nil)
 			}
 			contains(t, err, c.want...)
 			lacks(t, err, "\n", "exit status 1")
@@ -225,7 +225,7 @@ func TestHugeErrorKeepsItsPlace(t *testing.T) {
 		    }
 		  }
 		}`}, InitOptions{})
-	_, err := w.Apply(t.Context(), Options{})
+	_, err := w.planAndApply(t.Context(), nil)
 	contains(t, err, "main.tf:5", `Resource precondition failed: é<"é<"`, "[cut]")
 	if size := len(r.logged()); size > 100_000 {
 		t.Errorf("the log has %d bytes", size)
@@ -236,7 +236,7 @@ func TestFailedChangeIsReported(t *testing.T) {
 	t.Parallel()
 	w, _ := newResource(t).initialise(files{"main.tf": running("a", "exit 1")}, InitOptions{})
 	var last Change
-	_, err := w.Apply(t.Context(), Options{OnChange: func(c Change) { last = c }})
+	_, err := w.planAndApply(t.Context(), func(c Change) { last = c })
 	if want := (Change{Address: "terraform_data.a", Action: "create", Failed: true}); err == nil || last != want {
 		t.Errorf("got %+v and %v", last, err)
 	}

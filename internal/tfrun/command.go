@@ -23,7 +23,8 @@ type command struct {
 	extraEnv  map[string]string
 	// start calls terraform-exec.
 	start func(ctx context.Context, stdout io.Writer) error
-	// stdout receives each line without its newline.
+	// output is a file for the standard output. Without one, stdout receives each line without its newline.
+	output string
 	stdout func(line []byte)
 	report *report
 }
@@ -34,9 +35,6 @@ func (w *Workspace) run(ctx context.Context, c command) error {
 		return errors.New("the workspace is not configured")
 	}
 	if err := w.setEnvironment(c); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(w.path(stopFile)); err != nil {
 		return err
 	}
 	stderr := &textReader{report: c.report, plain: c.report.stray}
@@ -68,6 +66,9 @@ func (w *Workspace) interruptible(ctx context.Context, start func(context.Contex
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if err := os.RemoveAll(w.path(stopFile)); err != nil {
+		return err
+	}
 	// The supervisor is told of its parent's death when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -84,11 +85,12 @@ func (w *Workspace) interruptible(ctx context.Context, start func(context.Contex
 	return err
 }
 
-func (w *Workspace) setEnvironment(c command) error {
+func (w *Workspace) spec(c command) supervise.Spec {
 	spec := supervise.Spec{
 		Program:    w.settings.Engine.Path,
 		Version:    w.settings.Engine.Version.String(),
 		ExtraArgs:  c.extraArgs,
+		Output:     c.output,
 		UID:        w.uid,
 		GID:        w.gid,
 		Dir:        w.terraform.WorkingDir(),
@@ -101,7 +103,11 @@ func (w *Workspace) setEnvironment(c command) error {
 	for _, pkg := range w.packages {
 		spec.SharedLocks = append(spec.SharedLocks, pkg.UseLock())
 	}
-	encoded, err := json.Marshal(spec)
+	return spec
+}
+
+func (w *Workspace) setEnvironment(c command) error {
+	encoded, err := json.Marshal(w.spec(c))
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/hashicorp/terraform-exec/tfexec"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/sctf/sctf/internal/tfrun/schemaproxy"
 )
 
 // leftovers are what a run on the author's machine leaves in a root module. They would select
@@ -29,7 +31,8 @@ func (w *Workspace) Configure(s Settings) error {
 	if len(s.Variables) == 0 {
 		s.Variables = []byte("{}")
 	}
-	w.settings = s
+	s.SchemaProxy = cmp.Or(s.SchemaProxy, schemaproxy.Off)
+	w.settings, w.proxied = s, nil
 	for _, step := range []func() error{w.makeFolders, w.prepareSource, w.writeSettings, w.saveRecord, w.makeHome, w.connect} {
 		if err := step(); err != nil {
 			return fmt.Errorf("prepare the workspace: %w", err)
@@ -92,7 +95,7 @@ func (w *Workspace) prepareSource() error {
 
 func (w *Workspace) makeHome() error {
 	var err error
-	for _, dir := range []string{w.path(homeDir), w.path(tempDir)} {
+	for _, dir := range []string{w.path(homeDir), w.path(tempDir), w.path(plansDir)} {
 		err = errors.Join(err, makeDir(dir, 0o700), w.give(os.Lchown, dir))
 	}
 	return err

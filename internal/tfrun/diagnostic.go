@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -78,6 +79,8 @@ type Error struct {
 	// ending says how the process ended, where the diagnostics do not.
 	ending    string
 	interrupt error
+	// hushed is set where an error was kept out of the log.
+	hushed bool
 }
 
 func (e *Error) Error() string {
@@ -101,6 +104,13 @@ func (e *Error) Error() string {
 	return strings.Join(parts, "; ")
 }
 
+// Refused reports whether an apply ended before it took up its plan, and so wrote nothing.
+func (e *Error) Refused() bool {
+	return slices.ContainsFunc(e.Diagnostics, func(d Diagnostic) bool {
+		return d.Summary == "Error acquiring the state lock" || d.Summary == "Saved plan is stale"
+	})
+}
+
 // Unwrap returns why the command was interrupted, if it was.
 func (e *Error) Unwrap() error { return e.interrupt }
 
@@ -116,6 +126,7 @@ type report struct {
 	warnings           []string
 	// lastWords is the likeliest cause among the lines of stderr that were no diagnostic.
 	lastWords string
+	hushed    bool
 }
 
 func (r *report) add(d Diagnostic) {
@@ -130,6 +141,7 @@ func (r *report) add(d Diagnostic) {
 		}
 	}
 	if r.quiet != nil && r.quiet(d) {
+		r.hushed = r.hushed || !d.Warning
 		return
 	}
 	if d.Warning && len(r.warnings) < maxKept {
@@ -155,7 +167,7 @@ func (r *report) stray(line string) {
 
 // failure returns the error of a command that ended badly. interrupt is nil unless it was interrupted.
 func (r *report) failure(command string, interrupt error) *Error {
-	e := &Error{Diagnostics: r.errors, CutOff: r.unanswered, errorCount: len(r.failed), command: command, interrupt: interrupt}
+	e := &Error{Diagnostics: r.errors, CutOff: r.unanswered, errorCount: len(r.failed), command: command, interrupt: interrupt, hushed: r.hushed}
 	if interrupt != nil {
 		e.CutOff = r.failed
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 )
 
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
 // withheld are variables that would outrank the launch role or move Terraform's files.
 var withheld = []string{
 	"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY", "AWS_SESSION_TOKEN",
@@ -26,7 +28,7 @@ func (w *Workspace) environment() map[string]string {
 		delete(env, name)
 	}
 	maps.Copy(env, map[string]string{
-		"PATH":                      cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"),
+		"PATH":                      cmp.Or(env["PATH"], defaultPath),
 		"HOME":                      w.path(homeDir),
 		"TF_CLI_CONFIG_FILE":        w.path(cliConfigFile),
 		"CHECKPOINT_DISABLE":        "1",

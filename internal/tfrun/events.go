@@ -92,13 +92,15 @@ func (e event) change() (Change, bool) {
 	return c, c.Action != "read" && c.Action != "noop"
 }
 
-// eventReader follows a plan, apply or destroy.
+// eventReader follows a plan or an apply.
 type eventReader struct {
 	report *report
 	// text reads what is printed before Terraform switches to JSON.
 	text     *textReader
 	onChange func(Change)
-	outcome  Outcome
+	// planned is set where the log has the plan already.
+	planned bool
+	outcome Outcome
 }
 
 func (r *eventReader) line(line []byte) {
@@ -116,6 +118,10 @@ func (r *eventReader) line(line []byte) {
 	case "diagnostic":
 		r.report.add(e.diagnostic())
 		return
+	case "version", "planned_change":
+		if r.planned {
+			return
+		}
 	case "change_summary":
 		r.outcome.Summary = Summary{Add: e.Changes.Add, Change: e.Changes.Change, Destroy: e.Changes.Remove}
 	}

@@ -22,7 +22,6 @@ import (
 	"github.com/sctf/sctf/internal/testenv"
 	"github.com/sctf/sctf/internal/tfrun/engine"
 	"github.com/sctf/sctf/internal/tfrun/providers"
-	"github.com/sctf/sctf/internal/tfrun/supervise"
 )
 
 const (
@@ -30,12 +29,9 @@ const (
 	agentVariable = "SCTF_TEST_AGENT"
 )
 
-// TestMain lets the test binary be the supervisor, and an agent that a test can kill.
+// TestMain lets the test binary be the supervisor, the schema proxy, and an agent that a test can kill.
 func TestMain(m *testing.M) {
-	switch {
-	case supervise.Requested():
-		os.Exit(supervise.Main())
-	case os.Getenv(agentVariable) != "":
+	if Helper(); os.Getenv(agentVariable) != "" {
 		var job agentJob
 		err := json.Unmarshal([]byte(os.Getenv(agentVariable)), &job)
 		if err == nil {
@@ -62,8 +58,15 @@ func (j agentJob) run() error {
 	if _, err := w.Init(context.Background(), InitOptions{}); err != nil {
 		return err
 	}
-	_, err := w.Apply(context.Background(), Options{})
+	_, err := w.planAndApply(context.Background(), nil)
 	return err
+}
+
+func (w *Workspace) planAndApply(ctx context.Context, onChange func(Change)) (Outcome, error) {
+	if _, err := w.Plan(ctx, PlanOptions{}); err != nil {
+		return Outcome{}, err
+	}
+	return w.Apply(ctx, onChange)
 }
 
 type files map[string]string
@@ -186,7 +189,7 @@ func (r *resource) initialise(source files, o InitOptions) (*Workspace, Initiali
 func (r *resource) apply(source files) *Workspace {
 	r.t.Helper()
 	w, _ := r.initialise(source, InitOptions{})
-	if _, err := w.Apply(r.t.Context(), Options{}); err != nil {
+	if _, err := w.planAndApply(r.t.Context(), nil); err != nil {
 		r.t.Fatalf("%v\n%s", err, r.logged())
 	}
 	return w

@@ -26,6 +26,8 @@ type InitOptions struct {
 	// Modules is the path of an earlier Initialised.Modules. With it no module is fetched.
 	Modules string
 	SSH     *SSH
+	// StateTypes are the resource types that the state holds, data sources too.
+	StateTypes []string
 }
 
 // Initialised is what it takes to repeat an Init.
@@ -64,10 +66,11 @@ func (w *Workspace) Init(ctx context.Context, o InitOptions) (Initialised, error
 	if result.Warnings, err = w.choose(ctx, module, stubs, o.SSH); err != nil {
 		return result, err
 	}
-	lock, err := w.linkProviders(ctx, module, stubs)
+	all, lock, err := w.linkProviders(ctx, module, stubs)
 	if err != nil {
 		return result, err
 	}
+	result.Warnings = append(result.Warnings, w.addProxies(ctx, module, all, o.StateTypes)...)
 	result.Lock = append([]byte(lockHeader), lock.Bytes()...)
 	result.Providers = map[string]string{}
 	for provider, selection := range lock {
@@ -129,11 +132,7 @@ func (w *Workspace) runInit(ctx context.Context, env map[string]string) (warning
 			w.logf("%s", line)
 		}
 	}}
-	c := command{name: "init", extraEnv: env, report: report, stdout: text.line}
-	// From these versions on, a module's source may depend on variables.
-	if w.settings.engineSince("1.15.0", "1.8.0") {
-		c.extraArgs = []string{"-var-file=" + w.path(variablesFile)}
-	}
+	c := command{name: "init", extraArgs: w.earlyVariables(), extraEnv: env, report: report, stdout: text.line}
 	c.start = func(ctx context.Context, out io.Writer) error {
 		defer text.flush()
 		w.terraform.SetStdout(out)

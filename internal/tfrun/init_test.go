@@ -185,7 +185,7 @@ func savesModules(t *testing.T, r *resource) {
 	server.Close()
 	must(t, os.RemoveAll(repository))
 	w, _ := r.initialise(source, InitOptions{Lock: first.Lock, Modules: first.Modules})
-	_, err := w.Apply(t.Context(), Options{})
+	_, err := w.planAndApply(t.Context(), nil)
 	must(t, err)
 	contains(t, r.object(stateKey), "from git, from http")
 

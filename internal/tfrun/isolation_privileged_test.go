@@ -68,7 +68,7 @@ func TestModuleFolderIsEnteredAsTheProduct(t *testing.T) {
 	files{"open/apply": "true"}.write(t, closed)
 	module := w.path(sourceDir + "/product")
 	must(t, errors.Join(os.Chmod(closed, 0o700), os.RemoveAll(module), os.Symlink(closed+"/open", module)))
-	_, err := w.Apply(t.Context(), Options{})
+	_, err := w.planAndApply(t.Context(), nil)
 	contains(t, err, "permission denied")
 }
 
@@ -139,7 +139,7 @@ func TestPrivateModuleOverSSH(t *testing.T) {
 	source := files{"main.tf": fmt.Sprintf(`module "m" { source = "git::ssh://root@%s%s" }`, address, repository)}
 
 	w, result := r.initialise(source, InitOptions{SSH: &SSH{Identity: identity, KnownHosts: known(hostPublic)}})
-	_, err := w.Apply(t.Context(), Options{})
+	_, err := w.planAndApply(t.Context(), nil)
 	must(t, err)
 	contains(t, awaitFile(t, w, "env"), "socket=.")
 	if _, err := os.Stat(w.path(knownHostsFile)); err == nil {

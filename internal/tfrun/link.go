@@ -16,13 +16,13 @@ import (
 )
 
 // linkProviders puts the store's packages where init put the stubs that it chose, and
-// returns the lock file for them.
-func (w *Workspace) linkProviders(ctx context.Context, module *os.Root, stubs *stubMirror) (providers.Lock, error) {
+// returns them with their lock file.
+func (w *Workspace) linkProviders(ctx context.Context, module *os.Root, stubs *stubMirror) (all []linkedProvider, lock providers.Lock, err error) {
 	chosen, err := w.readLock(module)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	lock := providers.Lock{}
+	lock = providers.Lock{}
 	var wanted []providers.Selection
 	for _, s := range chosen.WithoutHashes().Sorted() {
 		// Terraform 1.0 keeps the entries of providers that it no longer needs.
@@ -35,7 +35,7 @@ func (w *Workspace) linkProviders(ctx context.Context, module *os.Root, stubs *s
 			continue
 		}
 		if !slices.Contains(stubs.versions[s.Provider], s.Version) {
-			return nil, fmt.Errorf("init chose provider %s %s, which is not in its mirror", s.Provider, s.Version)
+			return nil, nil, fmt.Errorf("init chose provider %s %s, which is not in its mirror", s.Provider, s.Version)
 		}
 		if trusted := stubs.trusted[s.Provider]; trusted.Version == s.Version {
 			s = trusted
@@ -59,15 +59,15 @@ func (w *Workspace) linkProviders(ctx context.Context, module *os.Root, stubs *s
 		}
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	for i, s := range wanted {
 		pkg := packages[i]
-		target, err := filepath.Abs(pkg.Dir)
-		if err := errors.Join(err, module.RemoveAll(installPath(s)), module.Symlink(target, installPath(s))); err != nil {
-			return nil, fmt.Errorf("link provider %s: %w", s.Provider, err)
+		if err := link(module, s, pkg.Dir); err != nil {
+			return nil, nil, err
 		}
+		all = append(all, linkedProvider{s, pkg})
 		s.Hashes = slices.Concat(s.Hashes, pkg.Hashes)
 		lock[s.Provider] = s
 		how := "from the host's store"
@@ -76,7 +76,16 @@ func (w *Workspace) linkProviders(ctx context.Context, module *os.Root, stubs *s
 		}
 		w.logf("Using provider %s %s (%s)", s.Provider.ForDisplay(), s.Version, how)
 	}
-	return lock, w.writeLock(module, lock)
+	return all, lock, w.writeLock(module, lock)
+}
+
+// link makes a folder the one from which Terraform starts a provider.
+func link(module *os.Root, s providers.Selection, dir string) error {
+	target, err := filepath.Abs(dir)
+	if err := errors.Join(err, module.RemoveAll(installPath(s)), module.Symlink(target, installPath(s))); err != nil {
+		return fmt.Errorf("link provider %s: %w", s.Provider, err)
+	}
+	return nil
 }
 
 func installPath(s providers.Selection) string {

@@ -13,7 +13,7 @@ func TestDescendantsAreEnded(t *testing.T) {
 		sleep 600 & echo $! > child
 		setsid sh -c 'sleep 600 & echo $! > daemon; wait' &
 		until [ -s daemon ]; do sleep 0.05; done`, 0)
-	_, err := w.Apply(t.Context(), Options{})
+	_, err := w.Apply(t.Context(), nil)
 	must(t, err)
 	for _, name := range []string{"child", "daemon"} {
 		pid, err := strconv.Atoi(awaitFile(t, w, name))

@@ -29,7 +29,7 @@ func TestCancellingSavesState(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	done := make(chan error)
 	go func() {
-		_, err := w.Apply(ctx, Options{})
+		_, err := w.planAndApply(ctx, nil)
 		done <- err
 	}()
 	awaitFile(t, w, "started")
@@ -96,7 +96,7 @@ func TestOneInterruptThenKill(t *testing.T) {
 	w := scripted(t, `trap 'echo interrupt >> signals' INT; echo $PPID > supervisor; while :; do sleep 0.05; done`, 3*time.Second)
 	done := make(chan error)
 	go func() {
-		_, err := w.Apply(t.Context(), Options{})
+		_, err := w.Apply(t.Context(), nil)
 		done <- err
 	}()
 	supervisor, err := strconv.Atoi(awaitFile(t, w, "supervisor"))
@@ -119,7 +119,7 @@ func TestEndingsWithoutADiagnostic(t *testing.T) {
 		`exit 1`:     "it stopped without reporting an error",
 		`printf '\033[31m╷\033[0m\n│ Error: Early\n│ \n│   on a.tf line 4:\n│    4: secret\n│ \n│ Why.\n╵\n' >&2; exit 1`: "a.tf:4: Early: Why.",
 	} {
-		_, err := scripted(t, script, 0).Apply(t.Context(), Options{})
+		_, err := scripted(t, script, 0).Apply(t.Context(), nil)
 		contains(t, err, want)
 	}
 }
@@ -129,7 +129,7 @@ func TestNothingStartsOnceCancelled(t *testing.T) {
 	w := scripted(t, "touch ran", 0)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := w.Apply(ctx, Options{})
+	_, err := w.Apply(ctx, nil)
 	if _, ran := os.Stat(w.path(sourceDir + "/ran")); !errors.Is(err, context.Canceled) || ran == nil {
 		t.Errorf("got %v; stat gave %v", err, ran)
 	}
@@ -148,7 +148,7 @@ func TestErroredState(t *testing.T) {
 	r.mu.Lock()
 	r.denyState = true
 	r.mu.Unlock()
-	outcome, err := w.Apply(t.Context(), Options{})
+	outcome, err := w.planAndApply(t.Context(), nil)
 	contains(t, err, "Failed to save state")
 	file, err := recovered.ErroredState()
 	must(t, err)

@@ -1,4 +1,4 @@
-// Package tfrun runs Terraform or OpenTofu for one request: init, then plan, apply or destroy,
+// Package tfrun runs Terraform or OpenTofu for one request: init, plan, show and apply,
 // in surroundings built from nothing.
 //
 // The agent may be root while the workspace belongs to the product. So whatever lies in a folder
@@ -18,20 +18,27 @@ import (
 
 	"github.com/sctf/sctf/internal/tfrun/engine"
 	"github.com/sctf/sctf/internal/tfrun/providers"
+	"github.com/sctf/sctf/internal/tfrun/schemaproxy"
+	"github.com/sctf/sctf/internal/tfrun/supervise"
 )
 
 // The workspace's layout.
 const (
 	// The product's own folders.
-	sourceDir = "source"
-	homeDir   = "home"
-	tempDir   = "tmp"
+	sourceDir   = "source"
+	homeDir     = "home"
+	tempDir     = "tmp"
+	plansDir    = "plans"
+	describeDir = "describe"
+	// The plan holds secrets, and never leaves the workspace.
+	planFile = plansDir + "/plan"
 
 	// The agent's folder of files that Terraform reads.
 	settingsDir    = "settings"
 	variablesFile  = settingsDir + "/variables.tfvars.json"
 	cliConfigFile  = settingsDir + "/cli.tfrc"
 	awsConfigFile  = settingsDir + "/aws-config"
+	proxiesDir     = settingsDir + "/proxies"
 	knownHostsFile = settingsDir + "/known-hosts"
 	stubMirrorDir  = settingsDir + "/stub-mirror"
 
@@ -41,6 +48,7 @@ const (
 	aliveFile      = privateDir + "/alive"
 	stopFile       = privateDir + "/stop"
 	transcriptFile = privateDir + "/changes.jsonl"
+	planJSONFile   = privateDir + "/plan.json"
 	modulesFile    = privateDir + "/modules.tar.gz"
 )
 
@@ -53,12 +61,13 @@ type Workspace struct {
 	terraform *tfexec.Terraform
 	packages  []*providers.Package
 	packed    []tfaddr.Provider
+	proxied   []linkedProvider
 }
 
 // Settings describe what to run and where its state is.
 type Settings struct {
 	Engine engine.Engine
-	// Supervisor is an executable whose main calls supervise.Main when supervise.Requested.
+	// Supervisor is an executable whose main calls Helper. The slot's user must be able to run it.
 	Supervisor string
 	// Root is the root module's folder, relative to SourceDir.
 	Root    string
@@ -75,6 +84,10 @@ type Settings struct {
 	// Env is what the host adds to Terraform's environment: PATH, proxies, endpoints.
 	Env       map[string]string
 	Providers providers.Store
+	// SchemaProxy says which providers are proxied. Empty means none.
+	SchemaProxy schemaproxy.Mode
+	// User, if set, can end every process of the workspace's user.
+	User interface{ EndProcesses() error }
 	// Grace is the time from an interrupt to a kill; zero means five minutes.
 	Grace time.Duration
 	// Log receives whole lines for people to read.
@@ -86,6 +99,17 @@ type Backend struct {
 	Bucket, Key, Region string
 	// Endpoint is empty on AWS.
 	Endpoint string
+}
+
+// Helper does this process's job and exits, if it was started as a supervisor or a schema proxy.
+// Call it first in main.
+func Helper() {
+	if supervise.Requested() {
+		os.Exit(supervise.Main())
+	}
+	if schemaproxy.Requested() {
+		os.Exit(schemaproxy.Main())
+	}
 }
 
 // Open returns the workspace in dir, new or left by an agent that died. Terraform runs as uid and

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -68,7 +69,10 @@ func (f *file) readResource(s *scanner) error {
 		return err
 	case mode == "" || kind == "" || name == "":
 		return errors.New("a resource has no mode, type or name")
-	case mode != "managed":
+	case !slices.Contains(f.Types, kind):
+		f.Types = append(f.Types, kind)
+	}
+	if mode != "managed" {
 		return nil
 	}
 	address := kind + "." + name

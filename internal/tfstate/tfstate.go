@@ -25,6 +25,8 @@ type State struct {
 	Outputs          map[string]Output
 	// Resources holds the managed instances, deposed and tainted ones too: they all still exist.
 	Resources []Resource
+	// Types holds the type of every resource, data sources too, each once.
+	Types []string
 }
 
 // Output is one output of the root module. Value is compact JSON.

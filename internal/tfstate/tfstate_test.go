@@ -48,6 +48,8 @@ func TestRead(t *testing.T) {
 			"big": {Value: json.RawMessage(`12345678901234567890123`)},
 			"key": {Value: json.RawMessage(`{"a b":[1,"x \" \\",null]}`), Sensitive: true},
 		},
+		Types: []string{"aws_iam_role", "aws_s3_bucket", "aws_iam_role_policy_attachment", "aws_cloudwatch_event_target",
+			"aws_acm_certificate_validation", "aws_ecs_service", "aws_autoscaling_group"},
 		Resources: []Resource{
 			{Address: `module.m["k"].aws_s3_bucket.b[0]`, Type: "aws_s3_bucket", ID: "b0", ARN: "arn:aws:s3:::b0", Region: "eu-west-1", Taggable: true, Tags: map[string]string{"a": "1", "b": "2"}},
 			{Address: `module.m["k"].aws_s3_bucket.b[0]`, Type: "aws_s3_bucket", ID: "old", ARN: "arn:aws:s3:::old", Deposed: true, Taggable: true},

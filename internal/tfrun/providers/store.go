@@ -41,12 +41,20 @@ type Store struct {
 type Package struct {
 	// Dir holds the unpacked files.
 	Dir string
+	// CacheDir is for what is derived from the package. Only the agent can write there, and it is
+	// evicted with the package.
+	CacheDir string
 	// Hashes are in lock file form: h1: of the files and, if they came in a zip, zh: of that.
 	Hashes []string
 	// Fetched is true if this call brought it into the store.
 	Fetched bool
 
 	use *flock.Flock
+}
+
+// ContentHash is the hash of the package's files.
+func (p *Package) ContentHash() string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(p.Hashes), isZipHash), ",")
 }
 
 // UseLock names the file on which a shared lock protects the package from eviction.
@@ -92,7 +100,7 @@ func (s Store) get(ctx context.Context, want Selection) (*Package, error) {
 	}
 	p := want.Provider
 	e := s.entry(strings.Join([]string{p.Hostname.String(), p.Namespace, p.Type, want.Version, Platform}, ","))
-	pkg := &Package{Dir: e.files(), use: flock.New(e.useLock)}
+	pkg := &Package{Dir: e.files(), CacheDir: e.dir, use: flock.New(e.useLock)}
 	if _, err := pkg.use.TryRLockContext(ctx, lockPoll); err != nil {
 		return nil, err
 	}

@@ -33,10 +33,13 @@ type relay struct {
 	transcript io.Writer
 }
 
-// startRelayed starts cmd with its output relayed to agent.
+// startRelayed starts cmd and relays to agent each of its streams that has no other place to go.
 func startRelayed(cmd *exec.Cmd, agent, transcript io.Writer) (*relay, error) {
 	r := &relay{agent: bufio.NewWriterSize(agent, 64<<10), transcript: transcript}
 	for stream, target := range map[byte]*io.Writer{Stdout: &cmd.Stdout, Stderr: &cmd.Stderr} {
+		if *target != nil {
+			continue
+		}
 		reader, writer, err := os.Pipe()
 		if err != nil {
 			return nil, err

@@ -31,8 +31,10 @@ type Spec struct {
 	Program string
 	// Version answers terraform-exec's `version` question without starting the engine.
 	Version string
-	// ExtraArgs follow the arguments: flags that terraform-exec has no option for.
+	// ExtraArgs follow the subcommand: flags that terraform-exec has no option for.
 	ExtraArgs []string
+	// Output, if set, is a file that gets the standard output whole, in place of the relay.
+	Output string
 	// UID 0 leaves the user unchanged.
 	UID, GID int
 	// Dir is entered anew as that user, in case the product has replaced it with a link to a
@@ -107,7 +109,7 @@ func run(args []string) (int, error) {
 	if _, err := os.Stat(spec.StopFile); err == nil || len(stop) > 0 {
 		return 0, errors.New("it was not started")
 	}
-	return spec.supervise(slices.Concat(args, spec.ExtraArgs), stop)
+	return spec.supervise(slices.Insert(args, min(1, len(args)), spec.ExtraArgs...), stop)
 }
 
 func (s Spec) supervise(args []string, stop <-chan os.Signal) (int, error) {
@@ -124,6 +126,14 @@ func (s Spec) supervise(args []string, stop <-chan os.Signal) (int, error) {
 
 	cmd := exec.Command(s.Program, args...)
 	cmd.Dir = s.Dir
+	if s.Output != "" {
+		output, err := os.OpenFile(s.Output, os.O_WRONLY|os.O_TRUNC|os.O_CREATE, 0o600)
+		if err != nil {
+			return 0, err
+		}
+		defer output.Close()
+		cmd.Stdout = output
+	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, Variable+"=") })
 	cmd.Env = append(cmd.Env, "TMPDIR="+tempDir)
 	// A session of its own keeps signals for the agent's group or terminal away from Terraform.
