@@ -15,10 +15,11 @@ import (
 
 var (
 	configFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$|\.(tf|tofu)test\.(hcl|json)$`)
-	// schemaError matches how engines report a type that the schema lacks, and a proxy that did not start.
+	// schemaError matches how engines report a type that the schema lacks, and a proxy or its provider
+	// that did not start.
 	// A missing argument counts too: some providers require one only where the environment lacks it.
 	schemaError = regexp.MustCompile(`(?i)(invalid|unknown|unsupported|support) (resource type|data source|data resource|ephemeral|list resource|action)` +
-		`|no (\w+ )?schema|missing (\w+ )?schema|plugin schemas|instantiate provider|missing required argument`)
+		`|no (\w+ )?schema|missing (\w+ )?schema|plugin schemas|instantiate provider|start terraform-provider-|missing required argument`)
 )
 
 // maxConfigBytes bounds what is read of one file. A type beyond it is found by MayLackType.
