@@ -13,7 +13,8 @@ import (
 	"github.com/sctf/sctf/internal/testenv"
 )
 
-// The provisioner ends the time provider, a child of its own Terraform, in the middle of a create.
+// The provisioner ends the time provider in the middle of a create. It is the child of a schema
+// proxy, which is a child of the provisioner's own Terraform.
 const providerDiesProduct = `
 resource "time_sleep" "first" { create_duration = "1ms" }
 
@@ -28,7 +29,9 @@ resource "terraform_data" "accident" {
     command = <<-EOT
       sleep 5
       for child in $(cat /proc/$PPID/task/*/children); do
-        case $(readlink /proc/$child/exe) in *terraform-provider-time*) kill -KILL $child ;; esac
+        if grep -q terraform-provi /proc/$child/comm; then
+          kill -KILL $(cat /proc/$child/task/*/children)
+        fi
       done
     EOT
   }
