@@ -11,9 +11,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/sctf/sctf/internal/testenv"
+	"github.com/sctf/sctf/internal/tfrun"
 )
 
 func TestMain(m *testing.M) {
+	tfrun.Helper()
 	testscript.Main(m, map[string]func(){"sctf": func() { os.Exit(Main(os.Args[1:])) }})
 }
 
