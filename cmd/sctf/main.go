@@ -5,8 +5,10 @@ import (
 	"os"
 
 	"github.com/sctf/sctf/internal/cli"
+	"github.com/sctf/sctf/internal/tfrun"
 )
 
 func main() {
+	tfrun.Helper()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -38,7 +38,7 @@ type Tools struct {
 	Binary string
 	// Mirror is the only source of providers, if set.
 	Mirror string
-	// CacheDir keeps downloaded engines and providers.
+	// CacheDir keeps downloaded engines and providers, and the providers' schemas.
 	CacheDir string
 }
 
@@ -114,6 +114,9 @@ func (r *Report) findEngine(ctx context.Context, kind, version string, tools Too
 
 // diagnose runs init without a backend, then validate. Mistakes in the wiring of providers and
 // modules stop init already, so its diagnostics count too.
+//
+// Unlike a launch, it lets init install the providers: only the engine knows the author's own
+// registries, credentials and mirrors.
 func diagnose(ctx context.Context, dir string, e engine.Engine, tools Tools) ([]tfrun.Diagnostic, error) {
 	terraform, err := tfexec.NewTerraform(dir, e.Path)
 	if err != nil {
@@ -135,7 +138,12 @@ func diagnose(ctx context.Context, dir string, e engine.Engine, tools Tools) ([]
 		}
 		return nil, fmt.Errorf("init failed: %w", err)
 	}
-	result, err := terraform.Validate(ctx)
+	proxied := &proxies{dir: dir, cacheDir: filepath.Join(tools.CacheDir, "schemas")}
+	warnings, err := proxied.add(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("prepare the providers: %w", err)
+	}
+	result, err := proxied.validate(ctx, terraform)
 	if err != nil {
 		return nil, fmt.Errorf("validate failed: %w", err)
 	}
@@ -146,7 +154,7 @@ func diagnose(ctx context.Context, dir string, e engine.Engine, tools Tools) ([]
 			diagnostics[i].File, diagnostics[i].Line = d.Range.Filename, d.Range.Start.Line
 		}
 	}
-	return diagnostics, nil
+	return append(warnings, diagnostics...), nil
 }
 
 // environment is the author's own, which holds what private modules and registries need, less

@@ -96,6 +96,7 @@ func (r *Report) Pack(source string, options pack.Options) *pack.Artifact {
 }
 
 // Check runs the other checks. It changes the artifact's unpacked copy, never its source.
+// The program is started again as a schema proxy, so its main must call tfrun.Helper.
 func (r *Report) Check(ctx context.Context, artifact *pack.Artifact, o Options) {
 	var use *usage
 	if o.Wrapper != nil {
