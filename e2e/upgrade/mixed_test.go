@@ -3,11 +3,7 @@
 package upgrade
 
 import (
-	"errors"
-	"io/fs"
-	"net/http"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +11,6 @@ import (
 	"github.com/sctf/sctf/internal/hub"
 	"github.com/sctf/sctf/internal/local"
 	"github.com/sctf/sctf/internal/local/cfn"
-	"github.com/sctf/sctf/internal/local/gateway"
 	"github.com/sctf/sctf/internal/local/machine"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
@@ -25,9 +20,9 @@ import (
 // An update of the hub leaves the release's agent at work until its server has been replaced.
 func TestOldAgentUnderNewHub(t *testing.T) {
 	t.Parallel()
-	agent := released(t, "wrapper-agent")
+	agent := harness.Released(t, "wrapper-agent")
 	w := harness.Start(t, func(o *local.Options) { o.Agent = agent })
-	reportMissingState(w)
+	w.ReportMissingState()
 	// The release's bootstrap registers no formats.
 	runs := "s3://" + w.Outputs["RunBucket"]
 	w.DeleteObject(runs + "/index/formats/" + w.Host(0).ID + "/" + s3store.Readable.String())
@@ -43,32 +38,19 @@ func TestOldAgentUnderNewHub(t *testing.T) {
 	harness.WantText(t, rec.Result.Cause, "too old for this run")
 }
 
-// reportMissingState makes S3 tell Terraform's backend that a missing state is missing. The release's
-// agent depends on that. AWS does not document it, so the local S3 by itself says "denied".
-func reportMissingState(w *harness.World) {
-	w.Gateway.Inject(gateway.Fault{
-		Match: gateway.Match{Principal: "*/TerraformStateRole/*", Action: "s3:GetObject", Resource: "*/terraform.tfstate"},
-		When: func(call *gateway.Call) bool {
-			_, err := w.S3.Get(w.Outputs["StateBucket"], strings.TrimPrefix(call.Request.URL.Path, "/"+w.Outputs["StateBucket"]+"/"))
-			return errors.Is(err, fs.ErrNotExist)
-		},
-		Err: gateway.Errorf(http.StatusNotFound, "NoSuchKey", "The specified key does not exist."),
-	})
-}
-
 // An update of the hub replaces the servers before the handler.
 func TestNewAgentUnderOldHub(t *testing.T) {
 	t.Parallel()
-	handler := released(t, "handler")
+	handler := harness.Released(t, "handler")
 	lifecycle(harness.Start(t, func(o *local.Options) { o.Handler = handler }), func() {})
 }
 
 // While servers are replaced one at a time, each agent meets what the other has stored.
 func TestAgentsTakeTurnsUnderOldHub(t *testing.T) {
 	t.Parallel()
-	handler := released(t, "handler")
+	handler := harness.Released(t, "handler")
 	w := harness.Start(t, func(o *local.Options) { o.Handler = handler })
-	current, next := shared(t, released(t, "wrapper-agent")), shared(t, harness.Binary(t, "wrapper-agent"))
+	current, next := shared(t, harness.Released(t, "wrapper-agent")), shared(t, harness.Binary(t, "wrapper-agent"))
 	lifecycle(w, func() {
 		current, next = next, current
 		w.Host(0).Setenv("SCTF_AGENT", current)

@@ -13,7 +13,7 @@ import (
 func TestOldAgentsFailureLeavesAnEmptyStateUsable(t *testing.T) {
 	t.Parallel()
 	w := harness.Start(t)
-	oldAgent, newAgent := shared(t, released(t, "wrapper-agent")), shared(t, harness.Binary(t, "wrapper-agent"))
+	oldAgent, newAgent := shared(t, harness.Released(t, "wrapper-agent")), shared(t, harness.Binary(t, "wrapper-agent"))
 	s := w.NewStack()
 	s.Upload("main.tf", `
 variable "number" { type = string }

@@ -24,7 +24,7 @@ type shell struct {
 func newShells(t *testing.T) (old, today shell) {
 	today = shell{harness.NewCLI(t), ".sctf"}
 	cli := *today.CLI
-	cli.Program = released(t, "sctf")
+	cli.Program = harness.Released(t, "sctf")
 	return shell{&cli, today.dir}, today
 }
 
