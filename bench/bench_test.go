@@ -19,7 +19,7 @@ import (
 	"github.com/sctf/sctf/internal/run"
 )
 
-var repeats = flag.Int("repeats", 3, "measurements for each median")
+var repeats = flag.Int("repeats", 3, "measurements for each median; the slower products get fewer")
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
@@ -29,6 +29,7 @@ func start(t *testing.T, edits ...func(*local.Options)) *harness.World {
 		d := run.DefaultTiming()
 		o.Timing = fmt.Sprintf("heartbeat=%s,silence=%s,nohost=%s,start=%s,retry=%s,grace=%s", d.Heartbeat, d.Silence, d.NoHost, d.Start, d.Retry, d.Grace)
 		o.Schedule, o.SampleLaunchRole = time.Minute, false
+		delete(o.HubParameters, "SchemaProxy")
 	})...)
 }
 

@@ -3,11 +3,7 @@
 package bench
 
 import (
-	"context"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
+	"fmt"
 	"testing"
 	"time"
 
@@ -21,8 +17,8 @@ const bigProduct = `
 variable "lines" { type = number }
 
 resource "terraform_data" "bulk" {
-  count = 100
-  input = format("%0250000d", count.index)
+  count = 10
+  input = format("%02500000d", count.index)
 }
 
 resource "terraform_data" "noise" {
@@ -38,23 +34,16 @@ func TestAgentMemory(t *testing.T) {
 	s := w.NewStack()
 	s.Upload("main.tf", bigProduct)
 
-	watching, stop := context.WithCancel(t.Context())
-	defer stop()
-	result := make(chan map[string]float64, 1)
-	go func() {
-		highest := map[string]float64{}
-		for ; watching.Err() == nil; time.Sleep(20 * time.Millisecond) {
-			for name, peak := range peaks() {
-				highest[name] = max(highest[name], peak)
-			}
+	highest := map[string]float64{}
+	stop := watch(t, 20*time.Millisecond, func() {
+		for name, peak := range peaks() {
+			highest[name] = max(highest[name], peak)
 		}
-		result <- highest
-	}()
+	})
 	ask(s, s.Request("Create", harness.Vars("lines", "1"), nil))
-	// The Update reads the big state before its apply too.
+	// The Update reads the big state before its apply too, and its plan holds that state several times.
 	update := ask(s, s.Request("Update", harness.Vars("lines", "100000"), harness.Vars("lines", "1")))
 	stop()
-	highest := <-result
 
 	state, log := len(w.Object(s.StateURI(harness.Product))), len(w.Log(s.Runs()[1]))
 	if state < 50e6 || log < 100e6 || highest["agent"] == 0 || highest["supervisor"] == 0 {
@@ -67,6 +56,35 @@ func TestAgentMemory(t *testing.T) {
 	rows.row("terraform|%.0f|", highest["terraform"])
 	rows.print()
 	t.Logf("the state has %d MB and the log %d MB; the Update took %.1f s", state/1e6, log/1e6, update.seconds)
+	printSteps(map[string][]served{"Update": {update}})
+}
+
+// treeMemory compares a Create's whole process tree with that of the released agent, on warm hosts.
+func (l lab) treeMemory(t *testing.T) {
+	released := l.start(t, func(o *local.Options) { o.Agent = harness.Released(t, "wrapper-agent") })
+	released.ReportMissingState()
+	created := 0
+	peak := func(w *harness.World, p product) (highest float64) {
+		// The two hubs give their stacks the same names, and share an AWS.
+		created++
+		s := p.stack(w)
+		stop := watch(t, 50*time.Millisecond, func() { highest = max(highest, runsMemory()) })
+		ask(s, s.Request("Create", harness.Vars("name", fmt.Sprint("memory", created), "text", "one"), nil))
+		if stop(); highest == 0 {
+			t.Fatal("no agent was seen")
+		}
+		return highest
+	}
+	peak(released, twoResources)
+
+	rows := newTable("Peak of a run's process tree, MB|now|released|no more than released")
+	row := func(name string, p product) {
+		now, before := peak(l.world, p), peak(released, p)
+		rows.row("%s|%.0f|%.0f|%s", name, now, before, verdict(now <= before))
+	}
+	row("two resources", twoResources)
+	row("two aliases", twoAliases)
+	rows.print()
 }
 
 func TestHandler(t *testing.T) {
@@ -99,41 +117,4 @@ func TestHandler(t *testing.T) {
 	}
 	rows.row("peak MB|%.0f|under 64 %s", peak, verdict(peak < 64))
 	rows.print()
-}
-
-// peaks returns, by program, the highest resident memory in MB that any living descendant of this
-// process has had. It needs Linux.
-func peaks() map[string]float64 {
-	found := map[string]float64{}
-	var visit func(pid, parent string)
-	visit = func(pid, parent string) {
-		status, _ := os.ReadFile("/proc/" + pid + "/status")
-		field := func(name string) string {
-			_, rest, _ := strings.Cut(string(status), name+":")
-			line, _, _ := strings.Cut(rest, "\n")
-			return strings.TrimSpace(strings.TrimSuffix(line, "kB"))
-		}
-		name := field("Name")
-		if name == "wrapper-agent" {
-			if name = "agent"; parent == "agent" {
-				name = "supervisor"
-			}
-		}
-		// A child that has not yet become its own program still shows its parent's memory.
-		command, _ := os.ReadFile("/proc/" + pid + "/cmdline")
-		if name == "supervisor" && strings.Contains(string(command), "\x00run\x00") {
-			return
-		}
-		kB, _ := strconv.ParseFloat(field("VmHWM"), 64)
-		found[name] = max(found[name], kB*1024/1e6)
-		lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
-		for _, list := range lists {
-			children, _ := os.ReadFile(list)
-			for child := range strings.FieldsSeq(string(children)) {
-				visit(child, name)
-			}
-		}
-	}
-	visit(strconv.Itoa(os.Getpid()), "")
-	return found
 }

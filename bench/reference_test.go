@@ -17,28 +17,6 @@ import (
 	"github.com/sctf/sctf/internal/tfrun/providers"
 )
 
-const awsProduct = `
-variable "name" { type = string }
-variable "text" { type = string }
-
-resource "aws_iam_role" "this" {
-  name        = var.name
-  description = var.text
-  assume_role_policy = jsonencode({
-    Version   = "2012-10-17"
-    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
-  })
-}
-
-resource "aws_ssm_parameter" "this" {
-  name  = var.name
-  type  = "String"
-  value = var.text
-}
-
-output "role" { value = aws_iam_role.this.arn }
-`
-
 // packedMirror returns a mirror with the AWS provider as a zip, which is kept between runs.
 func packedMirror(t *testing.T) string {
 	const address = "registry.terraform.io/hashicorp/aws"
@@ -61,19 +39,19 @@ func packedMirror(t *testing.T) string {
 	return mirror
 }
 
-// byHand is one copy of awsProduct, managed with plain Terraform. Its state is a local file and it
+// byHand is a product managed with plain Terraform. Its state is a local file and it
 // has no tags, both of which favour it.
 type byHand struct {
-	t          *testing.T
-	home, name string
-	env        []string
+	t    *testing.T
+	home string
+	env  []string
 }
 
-func newByHand(t *testing.T, moto, mirror, name string) byHand {
+func newByHand(t *testing.T, moto, mirror string) byHand {
 	home := testenv.OpenDir(t)
 	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror)
 	harness.Check(t, os.WriteFile(filepath.Join(home, ".terraformrc"), []byte(config), 0o600))
-	return byHand{t: t, home: home, name: name, env: []string{
+	return byHand{t: t, home: home, env: []string{
 		"HOME=" + home, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "AWS_REGION=us-east-1",
 		"AWS_ENDPOINT_URL=" + moto, "HTTP_PROXY=" + moto, "HTTPS_PROXY=" + moto, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
 	}}
@@ -92,25 +70,21 @@ func (h byHand) terraform(args ...string) (seconds float64) {
 	return time.Since(began).Seconds()
 }
 
-// initialise starts from a fresh folder.
+// use puts a product in the folder. The state must be empty.
+func (h byHand) use(p product) {
+	harness.Check(h.t, os.WriteFile(filepath.Join(h.folder(), "main.tf"), []byte(p.source()), 0o600))
+}
+
+// initialise starts from a fresh folder. The state must be empty.
 func (h byHand) initialise() (seconds float64) {
-	backend := fmt.Sprintf("terraform {\n  backend \"local\" { path = %q }\n}\n", filepath.Join(h.home, "state"))
-	harness.Check(h.t, errors.Join(
-		os.RemoveAll(h.folder()),
-		os.Mkdir(h.folder(), 0o700),
-		os.WriteFile(filepath.Join(h.folder(), "main.tf"), []byte(backend+awsProduct), 0o600),
-	))
+	harness.Check(h.t, errors.Join(os.RemoveAll(h.folder()), os.Mkdir(h.folder(), 0o700)))
+	h.use(twoResources)
 	return h.terraform("init", "-input=false")
 }
 
-// floor is one apply in a folder already initialised.
-func (h byHand) floor(kind string) (seconds float64) {
-	return h.terraform("apply", "-auto-approve", "-input=false", fmt.Sprintf("-destroy=%t", kind == "Delete"), "-var=name="+h.name, "-var=text="+textAfter(kind))
-}
-
-// baseline is the usual procedure.
-func (h byHand) baseline(kind string) (seconds float64) {
-	return h.initialise() + h.terraform("validate") + h.floor(kind)
+// apply is one bare apply, in a folder already initialised.
+func (h byHand) apply(kind string) (seconds float64) {
+	return h.terraform("apply", "-auto-approve", "-input=false", fmt.Sprintf("-destroy=%t", kind == "Delete"), "-var=name=by-hand", "-var=text="+textAfter(kind))
 }
 
 func textAfter(kind string) string {
