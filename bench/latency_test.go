@@ -103,7 +103,7 @@ func (r rounds) print(title string, target float64) {
 	printSteps(r.requests)
 }
 
-func (l lab) aliases(*testing.T) { l.compare(twoAliases, max(1, *repeats-1)).print("Two aliases", 0.5) }
+func (l lab) aliases(*testing.T) { l.compare(twoAliases, max(1, *repeats/3)).print("Two aliases", 0.5) }
 
 func (l lab) large(*testing.T) {
 	l.compare(manyResources, max(1, *repeats/3)).print("200 resources", 1)
