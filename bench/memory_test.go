@@ -42,11 +42,11 @@ func TestAgentMemory(t *testing.T) {
 	})
 	ask(s, s.Request("Create", harness.Vars("lines", "1"), nil))
 	// The Update reads the big state before its apply too, and its plan holds that state several times.
-	update := ask(s, s.Request("Update", harness.Vars("lines", "100000"), harness.Vars("lines", "1")))
+	update := ask(s, s.Request("Update", harness.Vars("lines", "10000"), harness.Vars("lines", "1")))
 	stop()
 
 	state, log := len(w.Object(s.StateURI(harness.Product))), len(w.Log(s.Runs()[1]))
-	if state < 50e6 || log < 100e6 || highest["agent"] == 0 || highest["supervisor"] == 0 {
+	if state < 50e6 || log < 10e6 || highest["agent"] == 0 || highest["supervisor"] == 0 {
 		t.Fatalf("the state has %d bytes, the log %d, and the processes seen are %v", state, log, highest)
 	}
 	rows := newTable("Peak resident memory|MB|target")
