@@ -30,7 +30,10 @@ func TestSubmitSaysWhenNothingWasRecorded(t *testing.T) {
 		if err := r.hub().Submit(t.Context(), fake.Request(run.KindCreate, "a", "1")); !errors.Is(err, run.ErrUnrecorded) {
 			t.Errorf("got %v", err)
 		}
-		r.after(11)
+		if r.after(16); r.Open() == "" {
+			t.Error("the index entry went while a slow handler could still write the record")
+		}
+		r.after(5)
 		r.wantAtRest()
 	})
 }

@@ -17,6 +17,10 @@ import (
 // parallelRuns is how many runs a reconcile looks at together.
 const parallelRuns = 16
 
+// recordWait is how long an index entry waits for its record. Dropping it sooner would hide a run
+// whose first write is slow. No Lambda invocation lasts over 15 minutes.
+const recordWait = 20 * time.Minute
+
 // Reconcile looks at every open run and repairs the index. Events can be lost, so nothing depends
 // on one: whatever they trigger also happens here.
 func (h *Hub) Reconcile(ctx context.Context) error {
@@ -73,7 +77,7 @@ func (h *Hub) Reconcile(ctx context.Context) error {
 func (p *pass) visit(ctx context.Context, idx s3store.Index, id string, queued bool) (*openRun, error) {
 	item, err := p.load(ctx, id)
 	if errors.Is(err, s3store.ErrNotFound) {
-		if time.Since(idx.Active[id]) < p.timing.NoHost {
+		if time.Since(idx.Active[id]) < recordWait {
 			return nil, nil
 		}
 		return nil, p.store.Deactivate(ctx, id, idx.ReadOnly[id])

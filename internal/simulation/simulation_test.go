@@ -54,3 +54,12 @@ func TestSimulationFailsWithoutConditionalWrites(t *testing.T) {
 		t.Errorf("with plain writes, no schedule showed %v", slices.Collect(maps.Keys(missing)))
 	}
 }
+
+// Each of these schedules once broke a promise, and is too rare for a quick run to meet.
+func TestRareSchedules(t *testing.T) {
+	for seed, what := range map[uint64]string{127683: "a run's first write lands 12 minutes after its index entry"} {
+		if s := play(t, seed, false); s.violation != "" {
+			t.Errorf("seed %d, in which %s: %s", seed, what, s.violation)
+		}
+	}
+}
