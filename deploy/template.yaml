@@ -580,6 +580,10 @@ Resources:
                 Resource:
                   - !Sub ["arn:${AWS::Partition}:s3:::${State}/*", State: !If [CreateStateStore, !Ref StateStore, !Ref ExistingStateBucket]]
                   - !Sub ${SsmCommandStore.Arn}/*
+              - Sid: ReadStateAsItWas # A rollback looks up what the request moved or forgot.
+                Effect: Allow
+                Action: s3:GetObjectVersion
+                Resource: !Sub ["arn:${AWS::Partition}:s3:::${State}/*/terraform.tfstate", State: !If [CreateStateStore, !Ref StateStore, !Ref ExistingStateBucket]]
               - Sid: WriteLogsAndOutputs
                 Effect: Allow
                 Action: s3:PutObject

@@ -28,11 +28,10 @@ func revisions(s *harness.Stack) (records, files int) {
 func TestRevisionsGoWithADeleteThatTheHubAnswers(t *testing.T) {
 	t.Parallel()
 	s := harness.Shared(t).NewStack()
-	// This fails while planning, after its revision is saved.
-	s.Upload("main.tf", `variable "password" { sensitive = true }
-output "o" { value = file("missing") }`)
-	s.Ask(s.Request("Create", harness.Vars("password", "hunter2"), nil)).Failed("missing")
-	s.Settled()
+	s.Upload("main.tf", `output "o" { value = file("missing") }`)
+	s.Ask(s.Request("Create", nil, nil)).Failed("missing")
+	// A run that ends between saving its revision and its apply leaves this.
+	harness.Check(t, s.Store.SaveRevision(t.Context(), s.Resource(harness.Product), &run.Revision{ID: s.Settled()[0].ID}))
 	s.Ask(s.Request("Delete", nil, nil)).Succeeded()
 	if runs := s.Settled(); runs[1].Attempt != 0 {
 		t.Error("the Delete went to a host")

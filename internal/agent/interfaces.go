@@ -77,10 +77,10 @@ type Task struct {
 	Request  run.Request
 	Resource *run.Resource
 	// State is as it was before the run.
-	State   s3store.State
-	Work    run.Work
-	LogLink string
-	Tracker *Tracker
+	State             s3store.State
+	Work              run.Work
+	LogToken, LogLink string
+	Tracker           *Tracker
 	// StartApply passes the fence for a saved revision. Nothing may change until it has succeeded.
 	StartApply func(ctx context.Context, revision string) error
 }

@@ -75,11 +75,17 @@ func (t *Tracker) Journalled(address string) bool {
 	return slices.ContainsFunc(t.journal, func(e run.Entry) bool { return e.Address == address })
 }
 
-// DropUnfinished takes out the creates that never finished, but for those at the given addresses.
+// DropUnfinished follows a Terraform that lived to save its state. It takes out the creates that never
+// finished, but for those at the given addresses. A finished one needs no telling from what it replaced.
 func (t *Tracker) DropUnfinished(except []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.journal = slices.DeleteFunc(t.journal, func(e run.Entry) bool { return !e.Created && !slices.Contains(except, e.Address) })
+	for i, e := range t.journal {
+		if e.Created {
+			t.journal[i].ReplacedChecksum = ""
+		}
+	}
 }
 
 // Snapshot returns the journal and the progress so far.

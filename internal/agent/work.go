@@ -26,7 +26,8 @@ func (j *job) work(ctx, alive context.Context) (Outcome, error) {
 	defer pruning.Wait()
 	task.StartApply = func(ctx context.Context, revision string) error {
 		err := j.startApply(ctx, revision)
-		if err == nil && task.Work.Operation == run.Apply {
+		// A rollback needs the revision that it undoes, and may pass the fence before it has saved its own.
+		if err == nil && task.Work.Operation == run.Apply && !task.Work.Undo {
 			pruning.Go(func() { j.prune(alive, res, revision) })
 		}
 		return err
@@ -84,7 +85,7 @@ func (j *job) chooseWork(ctx context.Context, res *run.Resource) (Task, error) {
 	}
 	return Task{
 		RunID: j.claimed.ID, Attempt: j.claimed.Attempt, Request: j.req, Resource: res, State: state, Work: work,
-		LogLink: j.finalizer.LogLink(j.claimed), Tracker: j.tracker,
+		LogToken: j.claimed.LogToken, LogLink: j.finalizer.LogLink(j.claimed), Tracker: j.tracker,
 	}, err
 }
 

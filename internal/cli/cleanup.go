@@ -13,12 +13,12 @@ type cleanupCommand struct {
 	Flags       operatorFlags     `embed:""`
 	Yes         bool              `help:"Destroy. Without it, only the plan is shown."`
 	LaunchRole  string            `placeholder:"ARN" help:"Use this launch role, not the one that last touched the state."`
-	ArtifactURL string            `placeholder:"URL" help:"The configuration, for a 2018 resource that this hub never applied."`
-	Var         map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"A variable for --artifact-url. Repeatable."`
+	ArtifactURL string            `placeholder:"URL" help:"Destroy with this configuration, such as one without prevent_destroy. A 2018 resource that this hub never applied needs it."`
+	Var         map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"A variable. The others keep the values of the last apply. Repeatable."`
 }
 
 func (*cleanupCommand) Help() string {
-	return `A host runs Terraform with the configuration that last touched the state. A stack that still exists is refused. The command is recorded with your ARN.
+	return `A host runs Terraform with the configuration that last touched the state, unless you give another. A stack that still exists is refused. The command is recorded with your ARN.
 
 Example:
 

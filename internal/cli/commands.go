@@ -24,13 +24,15 @@ type localCommands struct {
 type operatorCommands struct {
 	Runs      runsCommand      `cmd:"" help:"List runs, with the cause of each failure."`
 	Logs      logsCommand      `cmd:"" help:"Print a run's log."`
+	Plan      planCommand      `cmd:"" help:"Print a run's plan, with sensitive values masked."`
 	Outputs   outputsCommand   `cmd:"" help:"Print a stack's Terraform outputs, with their signature verified."`
 	Resources resourcesCommand `cmd:"" help:"List the managed resources and what needs attention."`
 	Cancel    cancelCommand    `cmd:"" help:"Interrupt a stack's runs cleanly."`
 	Unlock    unlockCommand    `cmd:"" help:"Release a lease or lock whose holder is dead."`
 	Forget    forgetCommand    `cmd:"" help:"Let a stuck Delete succeed, and keep the state."`
 	Cleanup   cleanupCommand   `cmd:"" help:"Destroy what a deleted stack left behind."`
-	Audit     auditCommand     `cmd:"" help:"Show who ran cancel, unlock, forget and cleanup."`
+	Dismiss   dismissCommand   `cmd:"" help:"Take an object that you have dealt with off a stack's untracked list."`
+	Audit     auditCommand     `cmd:"" help:"Show who ran cancel, unlock, forget, cleanup and dismiss."`
 	Verify    verifyCommand    `cmd:"" help:"Check the signature of an outputs document, offline."`
 }
 

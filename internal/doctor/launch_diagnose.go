@@ -114,7 +114,7 @@ var hopOfStep = map[string]hop{
 	"verify": hopHandler, "properties": hopHandler,
 	"fetch":       hopAgent,
 	"read module": hopEngine, "install": hopEngine, "variables": hopEngine, "init": hopEngine, "plan": hopEngine, "show": hopEngine,
-	"apply": hopEngine, "destroy": hopEngine,
+	"apply": hopEngine, "destroy": hopEngine, "undo": hopEngine,
 	"lease": hopState, "state": hopState, "credentials": hopState, "save revision": hopState, "collect": hopState,
 }
 

@@ -56,11 +56,11 @@ func (f *Finalizer) FindUntracked(ctx context.Context, resourceID string, journa
 	if exit.Rescued {
 		state = rescued
 	}
-	ids := make(map[string][]string)
+	tracked := map[string][]run.Tracked{}
 	for _, r := range state.Content.Resources {
-		ids[r.Address] = append(ids[r.Address], r.ID)
+		tracked[r.Address] = append(tracked[r.Address], run.Tracked{ID: r.ID, Checksum: r.Checksum})
 	}
-	exit.Untracked = run.Untracked(journal, ids)
+	exit.Untracked = run.Untracked(journal, tracked)
 	return exit, nil
 }
 
@@ -135,6 +135,12 @@ func (f *Finalizer) ReleaseLease(ctx context.Context, rec *run.Record) error {
 		if lock != nil && res.LeasedTo(rec.ID) && rec.OwnsLock(lock.Who) {
 			if err := f.Store.Unlock(ctx, id, lock); err != nil {
 				return err
+			}
+		}
+		if res.LeasedTo(rec.ID) && len(res.Untracked) > 0 {
+			// What the state now tracks is no leak. If it cannot be read, a later run finds that out.
+			if exit, err := f.FindUntracked(ctx, id, res.Untracked); err == nil {
+				res.Untracked = exit.Untracked
 			}
 		}
 		if !res.ReleaseLease(rec) {

@@ -23,7 +23,7 @@ type CleanupOptions struct {
 	Destroy bool
 	// LaunchRole replaces the role that last touched the state.
 	LaunchRole string
-	// ArtifactURL and Variables are the configuration of a resource that has no saved revision.
+	// ArtifactURL and Variables take the place of those in the saved revision, if there is one.
 	ArtifactURL string
 	Variables   map[string]string
 }
@@ -81,7 +81,7 @@ func (h *Hub) cleanupRequest(ctx context.Context, r Resource, record *run.Resour
 		return run.Request{}, fmt.Errorf("a run of %s is not over yet: see `sctf runs`, `sctf cancel` and `sctf unlock`", r.Subject)
 	case record.LastAppliedRevision == "" && opts.ArtifactURL == "":
 		return run.Request{}, fmt.Errorf("this hub never applied %s and has no copy of its configuration: give --artifact-url, and --var for each variable", r.Subject)
-	case record.LastAppliedRevision == "":
+	case opts.ArtifactURL != "":
 		if _, err := h.store.Artifact(opts.ArtifactURL); err != nil {
 			return run.Request{}, err
 		}

@@ -48,6 +48,9 @@ type Changes struct {
 	Add     int `json:"add"`
 	Change  int `json:"change"`
 	Destroy int `json:"destroy"`
+	Import  int `json:"import,omitempty"`
+	Forget  int `json:"forget,omitempty"`
+	Move    int `json:"move,omitempty"`
 }
 
 // Untracked is something that Terraform began to create and that no state knows.
@@ -162,7 +165,7 @@ func (h *Hub) describe(rec *run.Record) Run {
 	}
 	end := time.Now()
 	if rec.Result != nil {
-		end, r.Cause, r.Untracked = rec.Result.At, rec.Result.Headline(), untracked(rec.Result.Untracked)
+		end, r.Cause, r.Untracked = rec.Result.At, cmp.Or(rec.Result.Headline(), progress.PlanError), untracked(rec.Result.Untracked)
 	} else if rec.Interrupt != "" {
 		r.Cause = "stopping: " + rec.Interrupt
 	}

@@ -177,7 +177,7 @@ func (h *Hub) dropLease(ctx context.Context, resourceID, runID string, lock *s3s
 			return s3store.ErrUnchanged
 		}
 		// What the run did is unknown, so no rollback may assume that it did nothing.
-		res.Lease, res.Changes = nil, res.Changes+1
+		res.Lease, res.Changes, res.UpdateChangedNothing = nil, res.Changes+1, false
 		if res.Latest.Run == runID {
 			res.Latest.Outcome = run.Failed
 		}

@@ -1,4 +1,4 @@
-// Package plan is a Terraform plan as data. It opens no file and makes no call.
+// Package plan is a Terraform plan as data: its changes, its masked form, and how to undo it. It opens no file and makes no call.
 package plan
 
 import (
@@ -24,6 +24,7 @@ const (
 type Change struct {
 	// Address is spelt as tfstate spells it. Previous is the one that it had, if it moves.
 	Address, Previous string
+	Type              string
 	// Deposed is the key of an object that was replaced but not yet destroyed.
 	Deposed string
 	Action  Action
@@ -48,6 +49,9 @@ func (p *Plan) Summary() (sum run.Changes) {
 		count(&sum.Add, c.Action == Create || c.Action == Replace || c.Action == Supersede)
 		count(&sum.Change, c.Action == Update)
 		count(&sum.Destroy, c.Action == Destroy || c.Action == Replace)
+		count(&sum.Import, c.Import)
+		count(&sum.Forget, c.Action == Forget || c.Action == Supersede)
+		count(&sum.Move, c.Previous != "" && c.Deposed == "")
 	}
 	return sum
 }

@@ -6,15 +6,17 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/sctf/sctf/internal/tfstate"
 )
 
 // resourceChange is an element of resource_changes.
 type resourceChange struct {
-	Address  string
-	Previous string `json:"previous_address"`
-	Mode     string
-	Deposed  string
-	Change   struct {
+	Address    string
+	Previous   string `json:"previous_address"`
+	Mode, Type string
+	Deposed    string
+	Change     struct {
 		Actions   []string
 		Importing *struct{}
 		Before    struct{ ID json.RawMessage }
@@ -49,7 +51,10 @@ func (p *Plan) add(element json.RawMessage) error {
 		return err
 	}
 	names := strings.Join(slices.Sorted(slices.Values(rc.Change.Actions)), " ")
-	c := Change{Address: rc.Address, Previous: rc.Previous, Deposed: rc.Deposed, Action: actions[names], Import: rc.Change.Importing != nil}
+	c := Change{
+		Address: tfstate.Respell(rc.Address), Previous: tfstate.Respell(rc.Previous), Type: rc.Type, Deposed: rc.Deposed,
+		Action: actions[names], Import: rc.Change.Importing != nil,
+	}
 	if c.Action == "" {
 		return fmt.Errorf("it would %s a resource, which this release of sctf does not know", names)
 	}

@@ -100,17 +100,17 @@ func TestChoose(t *testing.T) {
 	}{
 		"update":                         {request(KindUpdate), history("a", 1), Work{Operation: Apply, Effect: Applied}},
 		"dry run":                        {with(request(KindUpdate), dry), history("a", 1), Work{Operation: Plan, Effect: Observed}},
-		"delete ignores a dry run":       {with(request(KindDelete), dry), history("a", 1), Work{Operation: Destroy, Revision: "b", Effect: Removed}},
-		"rollback":                       {with(request(KindUpdate), back), history("a", 1), Work{Operation: Apply, Revision: "a", Effect: Applied}},
-		"rollback ignores a dry run":     {with(request(KindUpdate), back, dry), history("a", 1), Work{Operation: Apply, Revision: "a", Effect: Applied}},
+		"delete ignores a dry run":       {with(request(KindDelete), dry), history("a", 1), Work{Operation: Destroy, Undo: true, Revision: "b", Effect: Removed}},
+		"rollback":                       {with(request(KindUpdate), back), history("a", 1), Work{Operation: Apply, Revision: "a", Undo: true, Effect: Applied}},
+		"rollback ignores a dry run":     {with(request(KindUpdate), back, dry), history("a", 1), Work{Operation: Apply, Revision: "a", Undo: true, Effect: Applied}},
 		"rollback of no change":          {with(request(KindUpdate), back), history("a", 2), Work{Operation: Nothing, Effect: Observed}},
-		"rollback to no revision":        {with(request(KindUpdate), back), history("", 0), Work{Operation: Destroy, Revision: "b", Effect: Emptied}},
+		"rollback to no revision":        {with(request(KindUpdate), back), history("", 0), Work{Operation: Destroy, Undo: true, Revision: "b", Effect: Emptied}},
 		"rollback to an unknown dry run": {with(request(KindUpdate), back, dry), Generation{LastAppliedRevision: "b", Changes: 2}, Work{Operation: Nothing, Effect: Observed}},
 		"rollback to a dry run resolved afresh": {with(request(KindUpdate), back, dry), Generation{Changes: 2, Successes: []Checkpoint{{Digest: "other", DryRunID: "1", Revision: "a"}}},
-			Work{Operation: Apply, Revision: "a", Effect: Applied}},
+			Work{Operation: Apply, Revision: "a", Undo: true, Effect: Applied}},
 		"rollback to before adoption": {with(request(KindUpdate), back), Generation{Adopted: true, Changes: 1}, Work{Operation: Nothing, Effect: Observed}},
-		"delete of an adopted one":    {request(KindDelete), Generation{Adopted: true}, Work{Operation: Destroy, Effect: Removed}},
-		"cleanup's plan":              {with(request(KindCleanup), dry), history("a", 1), Work{Operation: PlanDestroy, Revision: "b", Effect: Observed}},
+		"delete of an adopted one":    {request(KindDelete), Generation{Adopted: true}, Work{Operation: Destroy, Undo: true, Effect: Removed}},
+		"cleanup's plan":              {with(request(KindCleanup), dry), history("a", 1), Work{Operation: PlanDestroy, Undo: true, Revision: "b", Effect: Observed}},
 	} {
 		got, err := Choose(tc.req, resource(tc.generation), liveState)
 		if got.Remark = ""; err != nil || !cmp.Equal(got, tc.want) {
@@ -149,6 +149,7 @@ func TestReleaseLease(t *testing.T) {
 		t.Error("a released run could act again")
 	}
 	play(KindUpdate, "failed plan", &Exit{Untouched: true}, Failure("apply", ""))
+	want.UpdateChangedNothing = true
 	if diff := cmp.Diff(want, res.Generation); diff != "" {
 		t.Error(diff)
 	}
@@ -175,11 +176,17 @@ func TestUntracked(t *testing.T) {
 		{Address: "a.replaced", ID: "new", Created: true}, {Address: "a.started"}, {Address: "a.tainted"},
 		{Address: "a.replacing", Replaces: "old"}, {Address: "a.retainted", Replaces: "old"},
 		{Address: `a.each["(sensitive)"]`, ID: "6", Created: true},
+		{Address: "a.same_id", ID: "8", Created: true, Replaces: "8", ReplacedChecksum: "before"},
+		{Address: "a.same_id_saved", ID: "9", Created: true, Replaces: "9", ReplacedChecksum: "before"},
+		{Address: "a.no_id", Created: true, ReplacedChecksum: "before"}, {Address: "a.no_id_saved", Created: true, ReplacedChecksum: "before"},
 	}
-	got := Untracked(journal, map[string][]string{
-		"a.saved": {"1"}, "a.replaced": {"old"}, "a.tainted": {"5"}, "a.replacing": {"old"}, "a.retainted": {"old", "7"}, `a.each["secret"]`: {"6"},
+	got := Untracked(journal, map[string][]Tracked{
+		"a.saved": {{ID: "1"}}, "a.replaced": {{ID: "old"}}, "a.tainted": {{ID: "5"}}, "a.replacing": {{ID: "old"}},
+		"a.retainted": {{ID: "old"}, {ID: "7"}}, `a.each["secret"]`: {{ID: "6"}},
+		"a.same_id": {{ID: "8", Checksum: "before"}}, "a.same_id_saved": {{ID: "9", Checksum: "after"}},
+		"a.no_id": {{Checksum: "before"}}, "a.no_id_saved": {{Checksum: "after"}},
 	})
-	want := "a.lost (id 2), a.replaced (id new), a.started (started, id unknown), a.replacing (started, id unknown)"
+	want := "a.lost (id 2), a.replaced (id new), a.started (started, id unknown), a.replacing (started, id unknown), a.same_id (id 8), a.no_id"
 	if !strings.HasSuffix(Result{Untracked: got}.Leaks(), "): "+want) {
 		t.Errorf("got %v", got)
 	}

@@ -81,8 +81,10 @@ type Progress struct {
 	EngineVersion string            `json:"EngineVersion,omitempty"`
 	Providers     map[string]string `json:"Providers,omitempty"`
 	Changes       *Changes          `json:"Changes,omitempty"`
-	Steps         []Step            `json:"Steps,omitempty"`
-	Warnings      []string          `json:"Warnings,omitempty"`
+	// PlanError is why a dry run, which succeeds all the same, has no plan.
+	PlanError string   `json:"PlanError,omitempty"`
+	Steps     []Step   `json:"Steps,omitempty"`
+	Warnings  []string `json:"Warnings,omitempty"`
 }
 
 // Step is the time that one step of the agent took.

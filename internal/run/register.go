@@ -100,6 +100,9 @@ func Register(rec *Record, prior PriorCreate, res *Resource, state StateFacts) (
 		return nil, &late
 	}
 	res.Latest = next
+	if req.Kind == KindDelete && !next.Refused && (req.UndoesCreate || next.Unanswered) {
+		res.CreateUndone = true
+	}
 	if req.Kind == KindCreate && !next.Refused && res.Forgotten {
 		// An operator let the earlier generation go, not this one, and its Delete dropped these revisions.
 		res.Forgotten, res.CurrentRevision, res.Successes = false, "", nil

@@ -71,6 +71,8 @@ type Request struct {
 	// Invalid says what is wrong with the properties. It never fails a Delete.
 	Invalid  string `json:"Invalid,omitempty"`
 	Rollback bool   `json:"Rollback,omitempty"`
+	// UndoesCreate marks a Delete by which the caller takes back the operation that made the resource.
+	UndoesCreate bool `json:"UndoesCreate,omitempty"`
 	// Tags are the caller's tags for what Terraform makes.
 	Tags     map[string]string `json:"StackTags,omitempty"`
 	Time     time.Time         `json:"Time"`

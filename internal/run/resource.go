@@ -28,6 +28,10 @@ type Generation struct {
 	// Established is set once the caller was told that the resource exists.
 	Established bool `json:"Established,omitempty"`
 	Rescued     bool `json:"Rescued,omitempty"`
+	// CreateUndone is set once the caller has begun to take the Create back, even one that succeeded.
+	CreateUndone bool `json:"CreateUndone,omitempty"`
+	// UpdateChangedNothing is set where the last Update left the state alone, so its rollback has nothing to undo.
+	UpdateChangedNothing bool `json:"UpdateChangedNothing,omitempty"`
 	// Forgotten lets a Delete succeed and leave the state alone.
 	Forgotten bool `json:"Forgotten,omitempty"`
 	// CurrentRevision is the revision of the last success; LastAppliedRevision the one that last touched the state.
@@ -127,6 +131,9 @@ func (r *Resource) ReleaseLease(rec *Record) bool {
 	if ends {
 		r.Latest.Outcome = rec.Result.Outcome
 	}
+	if req := rec.Request; req.Kind == KindUpdate && !req.Rollback && (ends || r.LeasedTo(rec.ID)) {
+		r.UpdateChangedNothing = !rec.touchedState()
+	}
 	if !r.LeasedTo(rec.ID) {
 		// The hub answers a Delete of nothing by itself, with no lease.
 		if ends && r.Lease == nil && rec.Result.Effect == Removed {
@@ -144,6 +151,9 @@ func (r *Resource) ReleaseLease(rec *Record) bool {
 	return true
 }
 
+// touchedState reports whether a run that has stopped may have changed the state.
+func (r *Record) touchedState() bool { return r.ApplyStarted && !r.Exit.Untouched && r.Revision != "" }
+
 func (r *Resource) absorbExit(rec *Record) {
 	end := rec.Exit
 	r.HasState = r.HasState || end.HasState
@@ -153,7 +163,7 @@ func (r *Resource) absorbExit(rec *Record) {
 			r.Untracked = append(r.Untracked, e)
 		}
 	}
-	if end.Untouched || rec.Revision == "" {
+	if !rec.touchedState() {
 		return
 	}
 	r.Changes++
@@ -176,7 +186,7 @@ func (r *Resource) absorbSuccess(rec *Record) {
 	if rec.Request.Destroys() {
 		return
 	}
-	r.Established, r.Forgotten = true, false
+	r.Established, r.Forgotten, r.CreateUndone = true, false, false
 	digest := rec.Request.Digest
 	r.Successes = slices.DeleteFunc(r.Successes, func(c Checkpoint) bool { return c.Digest == digest })
 	r.Successes = append(r.Successes, Checkpoint{

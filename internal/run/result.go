@@ -43,7 +43,9 @@ type Report struct {
 	// Outputs holds every output; Sensitive names those that appear only when asked for.
 	Outputs   map[string]json.RawMessage
 	Sensitive map[string]bool
-	ARNs      []string
+	// Pending names those that a dry run found declared but without a value, and that are not in Outputs.
+	Pending []string
+	ARNs    []string
 
 	Log, State, PlanSummary string
 	// Document is the s3:// URI of the outputs in full.
@@ -112,10 +114,19 @@ type Changes struct {
 	Add     int `json:"Add"`
 	Change  int `json:"Change"`
 	Destroy int `json:"Destroy"`
+	Import  int `json:"Import,omitempty"`
+	Forget  int `json:"Forget,omitempty"`
+	Move    int `json:"Move,omitempty"`
 }
 
 func (c Changes) String() string {
-	return fmt.Sprintf("%d to add, %d to change, %d to destroy", c.Add, c.Change, c.Destroy)
+	text := fmt.Sprintf("%d to add, %d to change, %d to destroy", c.Add, c.Change, c.Destroy)
+	for i, count := range []int{c.Import, c.Forget, c.Move} {
+		if count > 0 {
+			text += fmt.Sprintf(", %d to %s", count, []string{"import", "forget", "move"}[i])
+		}
+	}
+	return text
 }
 
 // Exit is what a run that passed the fence left behind.

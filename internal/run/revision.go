@@ -15,4 +15,32 @@ type Revision struct {
 	Engine        string            `json:"Engine"`
 	EngineVersion string            `json:"EngineVersion"`
 	Providers     map[string]string `json:"Providers,omitempty"`
+	// SensitiveSecrets names the secret variables that the module declares sensitive.
+	SensitiveSecrets []string `json:"SensitiveSecrets,omitempty"`
+	// Intent is missing from the revisions of the first release.
+	Intent *Intent `json:"Intent,omitempty"`
+	// Undoes is the revision that this one, a rollback's, takes back.
+	Undoes string `json:"Undoes,omitempty"`
+}
+
+// Intent is what a revision's plan set out to do. Package plan writes and reads it.
+type Intent struct {
+	// StateSerial and StateVersion identify the state that was planned against, in the bucket's versions.
+	StateSerial  uint64 `json:"StateSerial"`
+	StateVersion string `json:"StateVersion,omitempty"`
+	// FromScratch is set where that state tracked nothing.
+	FromScratch bool            `json:"FromScratch,omitempty"`
+	Changes     []PlannedChange `json:"Changes,omitempty"`
+	// Imported identifies the objects that this plan and those before it imported.
+	Imported []string `json:"Imported,omitempty"`
+}
+
+// PlannedChange is what a plan held for one address. An address that holds a secret is stored as a
+// digest, and so is every id.
+type PlannedChange struct {
+	Address  string `json:"Address"`
+	Previous string `json:"Previous,omitempty"`
+	Action   string `json:"Action"`
+	Import   bool   `json:"Import,omitempty"`
+	ID       string `json:"ID,omitempty"`
 }

@@ -25,6 +25,8 @@ type Work struct {
 	Operation Operation
 	// Revision is the saved revision to run. Where it is empty, the request's artifact is fetched.
 	Revision string
+	// Undo is set where the work takes back the last applied revision, and must do no more than that.
+	Undo bool
 	// Effect is what success will mean.
 	Effect Effect
 	// Data, where set, is the earlier answer that a rollback repeats.
@@ -48,7 +50,7 @@ func Shortcut(req Request, res *Resource, state *StateFacts) *Result {
 	case MayHaveNothing(req, res) && state != nil && !state.Live():
 		return &Result{Outcome: Success, Effect: Removed}
 	case req.Rollback:
-		if c, ok := res.checkpoint(req); ok && c.Changes == res.Changes && !c.Partial {
+		if c, ok := res.checkpoint(req); ok && res.unchangedSince(c) && !c.Partial {
 			return &Result{Outcome: Success, Data: c.Data}
 		}
 	}
@@ -64,8 +66,8 @@ func Choose(req Request, res *Resource, state StateFacts) (Work, error) {
 		return Work{}, errors.New(state.missing())
 	case req.IsReadOnly():
 		return readOnlyWork(req, res, state)
-	case req.Kind == KindCleanup && req.Spec.DryRunID != "":
-		return destroy(PlanDestroy, Observed, res, state), nil
+	case req.Kind == KindCleanup:
+		return cleanup(req, res, state), nil
 	case req.Destroys():
 		return destroy(Destroy, Removed, res, state), nil
 	case req.Rollback:
@@ -94,16 +96,33 @@ func destroy(op Operation, effect Effect, res *Resource, state StateFacts) Work 
 	if state.Resources == 0 {
 		return Work{Operation: Nothing, Effect: effect, Remark: "the state holds no resources, so there is nothing to destroy"}
 	}
-	return Work{Operation: op, Revision: res.LastAppliedRevision, Effect: effect}
+	undo := effect == Emptied || !res.Established || res.CreateUndone
+	return Work{Operation: op, Revision: res.LastAppliedRevision, Undo: undo, Effect: effect}
+}
+
+func cleanup(req Request, res *Resource, state StateFacts) Work {
+	work := destroy(Destroy, Removed, res, state)
+	if req.Spec.DryRunID != "" {
+		work = destroy(PlanDestroy, Observed, res, state)
+	}
+	if req.Spec.ArtifactURL != "" {
+		work.Revision = ""
+	}
+	return work
+}
+
+// unchangedSince reports whether the rollback to a checkpoint has nothing to undo.
+func (r *Resource) unchangedSince(c Checkpoint) bool {
+	return c.Changes == r.Changes || r.UpdateChangedNothing
 }
 
 func rollback(req Request, res *Resource, state StateFacts) Work {
 	c, found := res.checkpoint(req)
 	switch {
-	case found && c.Changes == res.Changes, !found && res.Changes == 0:
+	case found && res.unchangedSince(c), !found && res.Changes == 0:
 		return Work{Operation: Nothing, Effect: Observed, Data: c.Data, Remark: "nothing has changed since these properties were in force"}
 	case found && c.Revision != "":
-		return Work{Operation: Apply, Revision: c.Revision, Effect: Applied}
+		return Work{Operation: Apply, Revision: c.Revision, Undo: true, Effect: Applied}
 	case res.Adopted:
 		return Work{Operation: Nothing, Effect: Observed, Remark: "these properties are from before the resource was adopted and no copy of their configuration exists, so nothing is applied"}
 	case !found && req.Spec.DryRunID != "":
@@ -113,5 +132,5 @@ func rollback(req Request, res *Resource, state StateFacts) Work {
 		work.Data = c.Data
 		return work
 	}
-	return Work{Operation: Apply, Effect: Applied}
+	return Work{Operation: Apply, Undo: true, Effect: Applied}
 }

@@ -16,6 +16,7 @@ const (
 	reservationVersion = 1
 	departureVersion   = 1
 	dropVersion        = 1
+	undoMarkVersion    = 1
 )
 
 // Formats holds a version for each kind of record that an agent opens.

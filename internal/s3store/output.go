@@ -73,6 +73,29 @@ func (s *Store) PresignLog(ctx context.Context, token string) (url string, modif
 	return signed.URL, aws.ToTime(head.LastModified), nil
 }
 
+// PlanForm is one of the two in which a run's masked plan is kept, beside its log and as long.
+type PlanForm string
+
+const (
+	PlanText PlanForm = ".plan.txt"
+	PlanJSON PlanForm = ".plan.json"
+)
+
+func (s *Store) planObject(token string, form PlanForm) object {
+	return object{s.buckets.Output, "logs/" + token + string(form)}
+}
+
+// PutPlan stores the plan of the run that has a log token.
+func (s *Store) PutPlan(ctx context.Context, token string, form PlanForm, plan io.ReadSeeker) error {
+	return s.put(ctx, s.planObject(token, form), plan, "text/plain; charset=utf-8")
+}
+
+// OpenPlan reads what PutPlan stored.
+func (s *Store) OpenPlan(ctx context.Context, token string, form PlanForm) (io.ReadCloser, error) {
+	body, _, err := s.open(ctx, s.planObject(token, form))
+	return body, err
+}
+
 func (s *Store) outputsObject(resourceID, runID, ext string) object {
 	return object{s.buckets.Output, "outputs/" + resourceID + "/" + runID + ext}
 }

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/sctf/sctf/internal/run"
@@ -45,6 +46,8 @@ type State struct {
 	run.StateFacts
 	Content *tfstate.State
 	TooOld  bool
+	// VersionID names the object among the bucket's versions.
+	VersionID string
 }
 
 // State reads a resource's state, without the values of its outputs. An error means that S3 did
@@ -65,15 +68,15 @@ func (s *Store) Rescued(ctx context.Context, resourceID string) (State, error) {
 
 func (s *Store) readState(ctx context.Context, o object, parse func(io.Reader) (*tfstate.State, error)) (State, error) {
 	state := State{StateFacts: run.StateFacts{Location: o.String()}, Content: &tfstate.State{}}
-	body, _, err := s.open(ctx, o)
-	if errors.Is(err, ErrNotFound) {
+	out, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &o.bucket, Key: &o.key})
+	if err = o.fail("read", err); errors.Is(err, ErrNotFound) {
 		return state, nil
 	} else if err != nil {
 		return state, err
 	}
-	defer body.Close()
-	state.Exists = true
-	stream := &watchedReader{Reader: body}
+	defer out.Body.Close()
+	state.Exists, state.VersionID = true, aws.ToString(out.VersionId)
+	stream := &watchedReader{Reader: out.Body}
 	buffered := bufio.NewReader(stream)
 	placeholder := startsAsPlaceholder(buffered)
 	content, err := parse(buffered)

@@ -178,6 +178,10 @@ func swap[T any](ctx context.Context, s *Store, o object, value T, etag ETag) (E
 	if err != nil {
 		return "", o.fail("write", err)
 	}
+	return s.swapBytes(ctx, o, data, etag)
+}
+
+func (s *Store) swapBytes(ctx context.Context, o object, data []byte, etag ETag) (ETag, error) {
 	in := &s3.PutObjectInput{Bucket: &o.bucket, Key: &o.key, Body: bytes.NewReader(data), ContentType: new("application/json")}
 	if etag == "" {
 		in.IfNoneMatch = new("*")

@@ -1,10 +1,7 @@
 package steps
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -41,6 +38,7 @@ func (t *task) collect(ctx context.Context, made attempt) (outcome agent.Outcome
 	result := run.Result{Outcome: run.Success}
 	if source := t.host.Sources[t.Request.Source]; source != nil && !t.Request.Destroys() && !t.Request.IsReadOnly() {
 		report, redacted := t.report(made, state, t.newOutputFilter(ctx, made.touched))
+		report = t.withUnsetOutputs(report, made.prepared, source)
 		if result, err = t.answer(ctx, source, report, made.config.revision.Artifact, state.Content.Serial); err != nil {
 			return outcome, err
 		}
@@ -84,45 +82,6 @@ func (t *task) label(ctx context.Context, state *tfstate.State) {
 			t.Tracker.Warn("%v", err)
 		}
 	}
-}
-
-// report returns what there is to tell, and the names of the outputs in it that hold a secret.
-func (t *task) report(made attempt, state s3store.State, filter outputFilter) (report run.Report, redacted []string) {
-	report = run.Report{
-		Outputs: map[string]json.RawMessage{}, Sensitive: map[string]bool{},
-		Log: t.LogLink, State: state.Location, Document: t.host.Store.OutputsURI(t.Request.Target.ID, t.RunID),
-		PlanSummary: cmp.Or(made.summary, run.Changes{}.String()),
-	}
-	arns, secretARNs := filter.publicARNs(state.Content)
-	report.ARNs = arns
-	if secretARNs {
-		redacted = append(redacted, arnsMark)
-	}
-	if made.module.Module != nil {
-		// The state leaves out an output that is null, and before an apply has none at all.
-		unset := json.RawMessage(`""`)
-		if t.Work.Operation == run.Apply {
-			unset = json.RawMessage("null")
-		}
-		for _, output := range made.module.Outputs {
-			report.Outputs[output.Name], report.Sensitive[output.Name] = unset, output.Sensitive
-		}
-	}
-	if t.Resource.LastAppliedRevision == "" && !t.Resource.Adopted && !made.touched {
-		return report, redacted // Any outputs in the state are an earlier generation's.
-	}
-	for name, output := range state.Content.Outputs {
-		var value bytes.Buffer
-		if err := json.Compact(&value, output.Value); err == nil {
-			report.Outputs[name] = value.Bytes()
-		}
-		secret := filter.suspects(name) || filter.holdsSecret(value.String())
-		if secret {
-			redacted = append(redacted, name)
-		}
-		report.Sensitive[name] = secret || report.Sensitive[name] || output.Sensitive
-	}
-	return report, redacted
 }
 
 // answer repeats the answer that a rollback returns to, or else signs the outputs and makes a new one.

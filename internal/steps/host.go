@@ -28,6 +28,10 @@ type Source interface {
 	Succeed(req run.Request, report run.Report) (run.Result, error)
 	// Repeat gives an earlier answer again, with the sensitive outputs that were not kept.
 	Repeat(req run.Request, earlier map[string]string, report run.Report) (result run.Result, fits bool)
+	// NullOutputs names the outputs that were null in an earlier answer.
+	NullOutputs(earlier map[string]string) []string
+	// WayOut says what the user can do where undoing is refused.
+	WayOut(req run.Request) string
 }
 
 // Labels returns the resource group of a request's target, and the tags for what Terraform makes.

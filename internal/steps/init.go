@@ -13,7 +13,7 @@ import (
 	"github.com/sctf/sctf/internal/tfrun/providers"
 )
 
-func (t *task) initialise(ctx context.Context, config configuration, m module, installed engine.Engine, values tfconfig.Values) (tfrun.Initialised, error) {
+func (t *task) settings(config configuration, m module, installed engine.Engine, values tfconfig.Values) tfrun.Settings {
 	h, machine := t.host, t.host.Machine
 	settings := tfrun.Settings{
 		Engine: installed, Supervisor: h.Executable, Root: config.root, Variables: values.JSON,
@@ -30,11 +30,15 @@ func (t *task) initialise(ctx context.Context, config configuration, m module, i
 	if !t.Resource.Adopted {
 		_, settings.Tags = t.labels()
 	}
+	return settings
+}
+
+func (t *task) initialise(ctx context.Context, settings tfrun.Settings, config configuration, stateTypes []string) (tfrun.Initialised, error) {
 	if err := t.workspace.Configure(settings); err != nil {
 		return tfrun.Initialised{}, err
 	}
-	options := initOptions(config, m.engine)
-	options.StateTypes = t.State.Content.Types
+	options := initOptions(config, settings.Engine.Kind)
+	options.StateTypes = stateTypes
 	if !config.restored {
 		options.SSH = t.ssh(ctx)
 	}

@@ -35,7 +35,7 @@ func (j journal) note(c tfrun.Change) {
 	if c.Done {
 		e.ID = j.public(c.ID)
 	} else if i := slices.IndexFunc(j.before, func(r tfstate.Resource) bool { return r.Address == c.Address && !r.Deposed }); i >= 0 {
-		e.Replaces = j.public(j.before[i].ID)
+		e.Replaces, e.ReplacedChecksum = j.public(j.before[i].ID), j.before[i].Checksum
 	}
 	j.tracker.Journal(e)
 }

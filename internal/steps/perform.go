@@ -2,12 +2,13 @@ package steps
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/sctf/sctf/internal/agent"
-	"github.com/sctf/sctf/internal/plan"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/runlog"
+	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/spoke"
 	"github.com/sctf/sctf/internal/tfconfig"
 	"github.com/sctf/sctf/internal/tfrun"
@@ -24,18 +25,29 @@ type task struct {
 	secrets *runlog.Redactor
 }
 
+// prepared is a workspace that is ready to plan, or as much of it as could be made.
+type prepared struct {
+	config      configuration
+	module      module
+	initialised tfrun.Initialised
+}
+
 // attempt is what the steps before collect have made, as far as they got.
 type attempt struct {
-	config configuration
-	module module
+	prepared
 	// summary says what the plan holds, or why there is none.
 	summary string
 	// touched is set where the state may have changed.
 	touched bool
 }
 
-// planningSteps are those whose failure, in a dry run, is a failed plan and so SUCCESS.
+// planningSteps are those whose failure lies with the configuration. In a dry run that is a failed
+// plan, and so SUCCESS.
 var planningSteps = []string{"read module", "variables", "init", "plan"}
+
+func failedToPlan(ctx context.Context, err error) bool {
+	return slices.Contains(planningSteps, agent.FailedStep(err)) && ctx.Err() == nil && !agent.WorthMoving(err)
+}
 
 func (s *slot) Perform(ctx context.Context, given agent.Task) (agent.Outcome, error) {
 	req := given.Request
@@ -44,15 +56,11 @@ func (s *slot) Perform(ctx context.Context, given agent.Task) (agent.Outcome, er
 		role: spoke.Assume(s.host.AWS, req.Spec.LaunchRole, s.host.HubAccount, "sctf-"+given.RunID, req.Target.Region),
 	}
 	t.hideSensitiveOutputs(t.State)
-	var made attempt
-	var err error
-	if t.Work.Operation != run.Nothing {
-		made, err = t.runTerraform(ctx)
-	}
-	dryRun := t.Work.Operation == run.Plan && !req.IsReadOnly()
-	if dryRun && slices.Contains(planningSteps, agent.FailedStep(err)) && ctx.Err() == nil && !agent.WorthMoving(err) {
+	made, err := t.work(ctx)
+	if dryRun := t.Work.Operation == run.Plan && !req.IsReadOnly(); dryRun && failedToPlan(ctx, err) {
 		made.summary = t.log.Clean("Plan failed: " + err.Error())
 		t.log.Printf("%s", made.summary)
+		t.Tracker.Note(func(p *run.Progress) { p.PlanError = fmt.Sprintf("%.4000s", made.summary) })
 	} else if err != nil {
 		return agent.Outcome{Touched: made.touched}, err
 	}
@@ -65,55 +73,97 @@ func (s *slot) Perform(ctx context.Context, given agent.Task) (agent.Outcome, er
 	return outcome, err
 }
 
-func (t *task) runTerraform(ctx context.Context) (made attempt, err error) {
-	made.config, err = agent.Step(ctx, t.Tracker, "fetch", func() (configuration, error) { return t.fetch(ctx) })
-	if err != nil {
-		return made, err
+// work undoes the last request if that is the task, and then runs the configuration.
+func (t *task) work(ctx context.Context) (made attempt, err error) {
+	if t.Work.Operation == run.Nothing {
+		return made, nil
 	}
-	made.module, err = agent.Step(ctx, t.Tracker, "read module", func() (module, error) { return t.readModule(made.config) })
-	if err != nil {
-		return made, err
+	undone := undoing{state: t.State}
+	if t.Work.Undo {
+		if undone, err = agent.Step(ctx, t.Tracker, "undo", func() (undoing, error) { return t.undo(ctx) }); err != nil {
+			return attempt{touched: undone.touched}, err
+		}
 	}
-	installed, err := agent.Step(ctx, t.Tracker, "install", func() (engine.Engine, error) { return t.install(ctx, made.module) })
-	if err != nil {
-		return made, err
+	made, err = t.runTerraform(ctx, t.Work.Revision, undone)
+	if lastGood := t.Resource.CurrentRevision; t.fallsBackTo(ctx, lastGood, err) {
+		t.Tracker.Warn("the last configuration cannot plan its destroy, so that of the last success is used: %v", err)
+		made, err = t.runTerraform(ctx, lastGood, undone)
 	}
-	values, err := agent.Step(ctx, t.Tracker, "variables", func() (tfconfig.Values, error) {
-		return t.resolveVariables(ctx, made.module, made.config.revision.Spec)
-	})
-	if err != nil {
-		return made, err
-	}
-	stopRefreshing, err := agent.Step(ctx, t.Tracker, "credentials", func() (func(), error) { return t.refreshCredentials(ctx) })
+	made.touched = made.touched || undone.touched
+	return made, err
+}
+
+// fallsBackTo reports whether a destroy is tried again with another revision. It never is to get
+// around prevent_destroy.
+func (t *task) fallsBackTo(ctx context.Context, revision string, err error) bool {
+	return t.Work.Operation.Destroys() && t.Work.Revision != "" && revision != "" && revision != t.Work.Revision &&
+		failedToPlan(ctx, err) && !preventsDestroy(err)
+}
+
+// runTerraform runs a saved revision, or the request's artifact if revision is empty.
+func (t *task) runTerraform(ctx context.Context, revision string, undone undoing) (made attempt, err error) {
+	var stopRefreshing func()
+	made.prepared, stopRefreshing, err = t.prepare(ctx, revision, undone.state, undone.trial)
 	if err != nil {
 		return made, err
 	}
 	defer stopRefreshing()
-	initialised, err := agent.Step(ctx, t.Tracker, "init", func() (tfrun.Initialised, error) {
-		return t.initialise(ctx, made.config, made.module, installed, values)
-	})
-	if err != nil {
-		return made, err
-	}
 	if err := agent.Do(ctx, t.Tracker, "plan", func() error { return t.plan(ctx) }); err != nil {
 		return made, err
 	}
-	planned, err := agent.Step(ctx, t.Tracker, "show", func() (*plan.Plan, error) { return t.show(ctx) })
+	shown, err := agent.Step(ctx, t.Tracker, "show", func() (shownPlan, error) { return t.show(ctx, made.prepared) })
 	if err != nil {
 		return made, err
 	}
-	made.summary = planned.Summary().String()
-	if !t.Work.Operation.Changes() {
-		return made, nil
+	defer t.keep(ctx, shown)()
+	made.summary = shown.Summary().String()
+	if err := t.checkSafetyNet(undone.net, shown.Plan); err != nil || !t.Work.Operation.Changes() {
+		return made, err
 	}
-	revision, err := agent.Step(ctx, t.Tracker, "save revision", func() (string, error) {
-		return t.saveRevision(ctx, made.config, made.module, initialised)
+	saved, err := agent.Step(ctx, t.Tracker, "save revision", func() (string, error) {
+		return t.saveRevision(ctx, made.prepared, shown.Plan, undone)
 	})
 	if err != nil {
 		return made, err
 	}
-	made.touched, err = agent.Step(ctx, t.Tracker, string(t.Work.Operation), func() (bool, error) { return t.apply(ctx, revision) })
+	made.touched, err = agent.Step(ctx, t.Tracker, string(t.Work.Operation), func() (bool, error) { return t.apply(ctx, saved, undone.state) })
 	return made, err
+}
+
+// prepare takes a configuration through init, against a trial state if one is given. Unless it
+// fails, Terraform's credentials are kept fresh until stop is called.
+func (t *task) prepare(ctx context.Context, revision string, state s3store.State, trial []byte) (p prepared, stop func(), err error) {
+	p.config, err = agent.Step(ctx, t.Tracker, "fetch", func() (configuration, error) { return t.fetch(ctx, revision) })
+	if err != nil {
+		return p, nil, err
+	}
+	p.module, err = agent.Step(ctx, t.Tracker, "read module", func() (module, error) { return t.readModule(p.config) })
+	if err != nil {
+		return p, nil, err
+	}
+	installed, err := agent.Step(ctx, t.Tracker, "install", func() (engine.Engine, error) { return t.install(ctx, p.module) })
+	if err != nil {
+		return p, nil, err
+	}
+	values, err := agent.Step(ctx, t.Tracker, "variables", func() (tfconfig.Values, error) {
+		return t.resolveVariables(ctx, p.module, p.config.revision.Spec)
+	})
+	if err != nil {
+		return p, nil, err
+	}
+	stop, err = agent.Step(ctx, t.Tracker, "credentials", func() (func(), error) { return t.refreshCredentials(ctx) })
+	if err != nil {
+		return p, nil, err
+	}
+	p.initialised, err = agent.Step(ctx, t.Tracker, "init", func() (tfrun.Initialised, error) {
+		settings := t.settings(p.config, p.module, installed, values)
+		settings.TrialState = trial
+		return t.initialise(ctx, settings, p.config, state.Content.Types)
+	})
+	if err != nil {
+		stop()
+	}
+	return p, stop, err
 }
 
 // labels returns the target's resource group and tags, or nothing.

@@ -3,16 +3,18 @@ package steps
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"time"
 
+	"github.com/sctf/sctf/internal/plan"
 	"github.com/sctf/sctf/internal/run"
 	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/tfconfig"
-	"github.com/sctf/sctf/internal/tfrun"
 )
 
 // configuration is an unpacked artifact, and where it came from.
@@ -29,7 +31,7 @@ type configuration struct {
 }
 
 // fetch gets the configuration: a saved revision's bytes, or else the request's artifact.
-func (t *task) fetch(ctx context.Context) (config configuration, err error) {
+func (t *task) fetch(ctx context.Context, revision string) (config configuration, err error) {
 	var last *run.Revision
 	if id := t.Resource.LastAppliedRevision; id != "" {
 		// Only a run that restores a revision cannot do without it.
@@ -38,13 +40,16 @@ func (t *task) fetch(ctx context.Context) (config configuration, err error) {
 			return config, err
 		}
 	}
-	if t.Work.Revision != "" {
-		config, err = t.fetchRevision(ctx, last)
+	if revision != "" {
+		config, err = t.fetchRevision(ctx, revision, last)
 	} else {
 		config, err = t.fetchArtifact(ctx)
 	}
 	if err != nil {
 		return config, err
+	}
+	if t.Request.Kind == run.KindCleanup && last != nil {
+		config.revision.Spec = withVariables(config.revision.Spec, last.Spec, t.Request.Spec.Variables)
 	}
 	source, err := t.workspace.SourceDir()
 	if err != nil {
@@ -53,6 +58,16 @@ func (t *task) fetch(ctx context.Context) (config configuration, err error) {
 	config.root, err = tfconfig.Unpack(t.file("artifact"), config.revision.ArtifactName, source)
 	config.last, config.dir = last, filepath.Join(source, config.root)
 	return config, err
+}
+
+// withVariables gives a cleanup the variables and engine of the last apply, and an operator's variables over them.
+func withVariables(spec, last run.Spec, given map[string]json.RawMessage) run.Spec {
+	spec.Engine, spec.EngineVersion = last.Engine, last.EngineVersion
+	spec.Variables, spec.SecretVariables = map[string]json.RawMessage{}, maps.Clone(last.SecretVariables)
+	maps.Copy(spec.Variables, last.Variables)
+	maps.Copy(spec.Variables, given)
+	maps.DeleteFunc(spec.SecretVariables, func(name, _ string) bool { return given[name] != nil })
+	return spec
 }
 
 func (t *task) fetchArtifact(ctx context.Context) (configuration, error) {
@@ -69,10 +84,10 @@ func (t *task) fetchArtifact(ctx context.Context) (configuration, error) {
 	return configuration{revision: run.Revision{Spec: spec, Artifact: digest, ArtifactName: path.Base(loc.Key)}}, nil
 }
 
-func (t *task) fetchRevision(ctx context.Context, last *run.Revision) (config configuration, err error) {
+func (t *task) fetchRevision(ctx context.Context, id string, last *run.Revision) (config configuration, err error) {
 	saved := last
-	if saved == nil || saved.ID != t.Work.Revision {
-		if saved, err = t.host.Store.Revision(ctx, t.Resource, t.Work.Revision); err != nil {
+	if saved == nil || saved.ID != id {
+		if saved, err = t.host.Store.Revision(ctx, t.Resource, id); err != nil {
 			return config, err
 		}
 	}
@@ -88,13 +103,13 @@ func (t *task) fetchRevision(ctx context.Context, last *run.Revision) (config co
 }
 
 // saveRevision stores what this run uses before Terraform may change anything, and returns its id.
-func (t *task) saveRevision(ctx context.Context, config configuration, m module, initialised tfrun.Initialised) (id string, err error) {
-	rev := config.revision
+func (t *task) saveRevision(ctx context.Context, p prepared, planned *plan.Plan, undone undoing) (id string, err error) {
+	config, initialised := p.config, p.initialised
+	rev, last := config.revision, cmp.Or(config.last, &run.Revision{})
 	if config.restored && t.Work.Operation == run.Destroy {
 		return rev.ID, nil
 	}
 	if !config.restored {
-		last := cmp.Or(config.last, &run.Revision{})
 		if initialised.Modules != "" {
 			if rev.Modules, err = s3store.Digest(initialised.Modules); err != nil {
 				return "", err
@@ -108,8 +123,10 @@ func (t *task) saveRevision(ctx context.Context, config configuration, m module,
 		}
 	}
 	rev.ID, rev.Time = fmt.Sprintf("%s-%d", t.RunID, t.Attempt), time.Now().UTC()
-	rev.Engine, rev.EngineVersion = m.engine, m.engineVersion
+	rev.Engine, rev.EngineVersion = p.module.engine, p.module.engineVersion
 	rev.Lock, rev.Providers = string(initialised.Lock), initialised.Providers
+	rev.SensitiveSecrets, rev.Undoes = sensitiveSecrets(p), undone.of
+	rev.Intent = planned.Intent(undone.state.Content, undone.state.VersionID, last.Intent, func(text string) bool { return t.secrets.Clean(text) != text })
 	return rev.ID, t.host.Store.SaveRevision(ctx, t.Resource, &rev)
 }
 

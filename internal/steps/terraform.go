@@ -3,10 +3,10 @@ package steps
 import (
 	"context"
 	"errors"
-	"os"
+	"strings"
 
-	"github.com/sctf/sctf/internal/plan"
 	"github.com/sctf/sctf/internal/run"
+	"github.com/sctf/sctf/internal/s3store"
 	"github.com/sctf/sctf/internal/tfrun"
 )
 
@@ -22,31 +22,27 @@ func (t *task) plan(ctx context.Context) error {
 	return err
 }
 
-// show reads the plan, and notes what it holds.
-func (t *task) show(ctx context.Context) (*plan.Plan, error) {
-	path, err := t.workspace.ShowJSON(ctx)
-	if err != nil {
-		return nil, err
+// preventedBy returns what Terraform says of each object that prevent_destroy keeps.
+func preventedBy(err error) (details []string) {
+	if failed, ok := errors.AsType[*tfrun.Error](err); ok {
+		for _, d := range failed.Diagnostics {
+			if strings.Contains(d.Detail, "prevent_destroy") {
+				details = append(details, d.Detail)
+			}
+		}
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	planned, err := plan.Read(file)
-	if err == nil {
-		t.Tracker.Note(func(p *run.Progress) { p.Changes = new(planned.Summary()) })
-	}
-	return planned, err
+	return details
 }
+
+func preventsDestroy(err error) bool { return len(preventedBy(err)) > 0 }
 
 // apply passes the fence and carries the plan out. It reports whether the state may have changed,
 // even beside an error.
-func (t *task) apply(ctx context.Context, revision string) (touched bool, err error) {
+func (t *task) apply(ctx context.Context, revision string, state s3store.State) (touched bool, err error) {
 	if err := t.StartApply(ctx, revision); err != nil {
 		return false, err
 	}
-	creates := journal{tracker: t.Tracker, secrets: t.secrets, before: t.State.Content.Resources}
+	creates := journal{tracker: t.Tracker, secrets: t.secrets, before: state.Content.Resources}
 	_, err = t.workspace.Apply(ctx, creates.note)
 	failed, ok := errors.AsType[*tfrun.Error](err)
 	if ok && len(failed.Diagnostics) > 0 {

@@ -20,7 +20,8 @@ func (t *task) resolveVariables(ctx context.Context, m module, spec run.Spec) (t
 		switch {
 		case err == nil:
 			in.Secret[name] = value
-			t.log.Hide(value)
+			// A diff shows a secret that is JSON piece by piece.
+			t.log.Hide(append(texts([]byte(value)), value)...)
 			t.secrets.Hide(value)
 			continue
 		case t.Work.Operation.Destroys() && !spoke.Transient(err):

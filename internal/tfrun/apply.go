@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
+
+	"github.com/sctf/sctf/internal/tfrun/engine"
 )
 
 // Change is the start or the end of work on one resource.
@@ -37,6 +39,10 @@ func (w *Workspace) Apply(ctx context.Context, onChange func(Change)) (Outcome, 
 	// A plan does not hold ephemeral variables. Older engines have none, and take no variables here.
 	if w.settings.engineSince("1.10.0", "1.11.0") {
 		options = append(options, w.variables())
+	}
+	// Without this, a destroy that only stops tracking some objects fails, although it is complete.
+	if w.destroying && w.settings.Engine.Kind == engine.OpenTofu && w.settings.engineSince("", "1.12.0") {
+		c.extraArgs = []string{"-suppress-forget-errors"}
 	}
 	outcome, err := w.follow(ctx, c, &eventReader{onChange: onChange, planned: true}, func(ctx context.Context, out io.Writer) error {
 		return w.terraform.ApplyJSON(ctx, out, options...)

@@ -33,7 +33,7 @@ func (w *Workspace) Configure(s Settings) error {
 	}
 	s.SchemaProxy = cmp.Or(s.SchemaProxy, schemaproxy.Off)
 	w.settings, w.proxied = s, nil
-	for _, step := range []func() error{w.makeFolders, w.prepareSource, w.writeSettings, w.saveRecord, w.makeHome, w.connect} {
+	for _, step := range []func() error{w.makeFolders, w.prepareSource, w.writeSettings, w.saveRecord, w.makeHome, w.writeTrialState, w.connect} {
 		if err := step(); err != nil {
 			return fmt.Errorf("prepare the workspace: %w", err)
 		}
@@ -82,7 +82,7 @@ func (w *Workspace) prepareSource() error {
 	if err != nil {
 		return err
 	}
-	if err := w.writeProductFile(module, name, bytes.NewReader(w.settings.override()), 0o644); err != nil {
+	if err := w.writeProductFile(module, name, bytes.NewReader(w.override()), 0o644); err != nil {
 		return err
 	}
 	source, err := os.OpenRoot(w.path(sourceDir))
@@ -99,6 +99,14 @@ func (w *Workspace) makeHome() error {
 		err = errors.Join(err, makeDir(dir, 0o700), w.give(os.Lchown, dir))
 	}
 	return err
+}
+
+// writeTrialState renames the file into place, so it cannot be written through a link of the product's.
+func (w *Workspace) writeTrialState() error {
+	if w.settings.TrialState == nil {
+		return nil
+	}
+	return w.writeSetting(trialStateFile, w.settings.TrialState)
 }
 
 // connect points terraform-exec at the supervisor, which alone decides when to kill.

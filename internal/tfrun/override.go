@@ -26,10 +26,15 @@ func overrideName(module fs.FS) (string, error) {
 }
 
 // override returns the file that replaces the author's backend or cloud block.
-func (s Settings) override() []byte {
+func (w *Workspace) override() []byte {
+	s := w.settings
 	file := hclwrite.NewEmptyFile()
 	terraform := file.Body().AppendNewBlock("terraform", nil).Body()
-	s.writeBackend(terraform.AppendNewBlock("backend", []string{"s3"}).Body())
+	if s.TrialState != nil {
+		terraform.AppendNewBlock("backend", []string{"local"}).Body().SetAttributeValue("path", cty.StringVal(w.path(trialStateFile)))
+	} else {
+		s.writeBackend(terraform.AppendNewBlock("backend", []string{"s3"}).Body())
+	}
 	if s.ForceRegion && s.HasDefaultAWSProvider {
 		file.Body().AppendNewBlock("provider", []string{"aws"}).Body().SetAttributeValue("region", cty.StringVal(s.Region))
 	}

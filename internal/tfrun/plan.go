@@ -15,6 +15,8 @@ type PlanOptions struct {
 	// Destroy plans the removal of everything in the state.
 	Destroy   bool
 	NoRefresh bool
+	// Targets limits the plan to these addresses.
+	Targets []string
 }
 
 // Plan writes the plan that Show and Apply read. It changes nothing and takes no lock on the state:
@@ -37,6 +39,10 @@ func mayComeFromProxy(d Diagnostic) bool { return !d.Warning && schemaproxy.MayL
 
 func (w *Workspace) plan(ctx context.Context, o PlanOptions, quiet func(Diagnostic) bool) (Summary, error) {
 	options := []tfexec.PlanOption{tfexec.Out(w.path(planFile)), w.variables(), tfexec.Lock(false), tfexec.Destroy(o.Destroy), tfexec.Refresh(!o.NoRefresh)}
+	for _, address := range o.Targets {
+		options = append(options, tfexec.Target(address))
+	}
+	w.destroying = o.Destroy
 	c := command{name: "plan", report: &report{logf: w.logf, quiet: quiet}}
 	outcome, err := w.follow(ctx, c, &eventReader{}, func(ctx context.Context, out io.Writer) error {
 		_, err := w.terraform.PlanJSON(ctx, out, options...)
@@ -49,6 +55,11 @@ func (w *Workspace) plan(ctx context.Context, o PlanOptions, quiet func(Diagnost
 // can be far larger than the state.
 func (w *Workspace) ShowJSON(ctx context.Context) (string, error) {
 	return w.path(planJSONFile), w.show(ctx, planJSONFile, "-json")
+}
+
+// ShowText is ShowJSON for the diff that Terraform prints for people.
+func (w *Workspace) ShowText(ctx context.Context) (string, error) {
+	return w.path(planTextFile), w.show(ctx, planTextFile)
 }
 
 // show has the supervisor write the output to a file, since terraform-exec would hold it in memory.

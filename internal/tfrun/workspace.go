@@ -38,6 +38,7 @@ const (
 	variablesFile  = settingsDir + "/variables.tfvars.json"
 	cliConfigFile  = settingsDir + "/cli.tfrc"
 	awsConfigFile  = settingsDir + "/aws-config"
+	trialStateFile = plansDir + "/trial.tfstate"
 	proxiesDir     = settingsDir + "/proxies"
 	knownHostsFile = settingsDir + "/known-hosts"
 	stubMirrorDir  = settingsDir + "/stub-mirror"
@@ -48,6 +49,7 @@ const (
 	aliveFile      = privateDir + "/alive"
 	stopFile       = privateDir + "/stop"
 	transcriptFile = privateDir + "/changes.jsonl"
+	planTextFile   = privateDir + "/plan.txt"
 	planJSONFile   = privateDir + "/plan.json"
 	modulesFile    = privateDir + "/modules.tar.gz"
 )
@@ -62,6 +64,8 @@ type Workspace struct {
 	packages  []*providers.Package
 	packed    []tfaddr.Provider
 	proxied   []linkedProvider
+	// destroying is set where the last plan destroys.
+	destroying bool
 }
 
 // Settings describe what to run and where its state is.
@@ -72,6 +76,8 @@ type Settings struct {
 	// Root is the root module's folder, relative to SourceDir.
 	Root    string
 	Backend Backend
+	// TrialState, if set, is a state to plan against in place of the backend's.
+	TrialState []byte
 	// Region is the default of every AWS provider configuration.
 	Region string
 	// Tags become default tags, in the AWS provider versions that take them from the environment.

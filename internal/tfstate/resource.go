@@ -1,12 +1,12 @@
 package tfstate
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // Resource is one instance of a managed resource.
@@ -15,6 +15,8 @@ type Resource struct {
 	Address string
 	Type    string
 	ID      string
+	// Checksum is of all its attributes. It tells two objects apart that have the same id, or none.
+	Checksum string
 	// ARN is the resource's own, or empty.
 	ARN string
 	// Region is the resource's region attribute, if it has one. A bucket's ARN does not say.
@@ -38,6 +40,7 @@ var borrowedARN = map[string]bool{
 type instance struct {
 	index, deposed   string
 	id, arn, region  string
+	checksum         string
 	tags, tagsAll    map[string]string
 	hasTagsAttribute bool
 }
@@ -77,7 +80,7 @@ func (f *file) readResource(s *scanner) error {
 	}
 	address := kind + "." + name
 	if module != "" {
-		address = module + "." + address
+		address = Respell(module) + "." + address
 	}
 	for _, in := range instances {
 		f.Resources = append(f.Resources, in.resource(address, kind))
@@ -93,7 +96,7 @@ func (in *instance) read(s *scanner) error {
 		case "deposed":
 			return decode(s, key, &in.deposed)
 		case "attributes", "attributes_flat":
-			return s.object(func(name string) error { return in.readAttribute(s, name) })
+			return in.readAttributes(s)
 		}
 		return s.skip()
 	})
@@ -104,15 +107,15 @@ func (in *instance) readIndex(s *scanner) error {
 	if err := decode(s, "index_key", &raw); err != nil {
 		return err
 	}
-	var key string
-	switch {
-	case string(raw) == "null":
-	case json.Unmarshal(raw, &key) == nil:
-		in.index = "[" + quoteKey(key) + "]"
-	default:
-		in.index = "[" + string(raw) + "]"
-	}
+	in.index = indexOf(raw)
 	return nil
+}
+
+func (in *instance) readAttributes(s *scanner) error {
+	s.checksum = crc32.NewIEEE()
+	err := s.object(func(name string) error { return in.readAttribute(s, name) })
+	in.checksum, s.checksum = hex.EncodeToString(s.checksum.Sum(nil)), nil
+	return err
 }
 
 // readAttribute passes over values of an unexpected type or size: providers may use these names for anything.
@@ -144,7 +147,7 @@ func (in *instance) readAttribute(s *scanner, name string) error {
 }
 
 func (in instance) resource(address, kind string) Resource {
-	r := Resource{Address: address + in.index, Type: kind, ID: in.id, Region: in.region, Deposed: in.deposed != "", Tags: in.tagsAll}
+	r := Resource{Address: address + in.index, Type: kind, ID: in.id, Checksum: in.checksum, Region: in.region, Deposed: in.deposed != "", Tags: in.tagsAll}
 	if len(r.Tags) == 0 {
 		r.Tags = in.tags
 	}
@@ -163,32 +166,4 @@ func (in instance) resource(address, kind string) Resource {
 
 func isARN(s string) bool {
 	return strings.HasPrefix(s, "arn:") && strings.Count(s, ":") >= 5
-}
-
-// quoteKey writes a for_each key as an HCL string, as Terraform does in addresses.
-func quoteKey(key string) string {
-	var b strings.Builder
-	b.WriteByte('"')
-	for i, r := range key {
-		switch {
-		case r == '\n':
-			b.WriteString(`\n`)
-		case r == '\r':
-			b.WriteString(`\r`)
-		case r == '\t':
-			b.WriteString(`\t`)
-		case r == '"' || r == '\\':
-			b.WriteString(`\` + string(r))
-		case (r == '$' || r == '%') && strings.HasPrefix(key[i+1:], "{"):
-			b.WriteString(string(r) + string(r))
-		case unicode.IsPrint(r):
-			b.WriteRune(r)
-		case r <= 0xffff:
-			fmt.Fprintf(&b, `\u%04x`, r)
-		default:
-			fmt.Fprintf(&b, `\U%08x`, r)
-		}
-	}
-	b.WriteByte('"')
-	return b.String()
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"math"
 	"strings"
@@ -26,6 +27,8 @@ type scanner struct {
 	// kept collects the value being read, until it would pass room.
 	kept []byte
 	room int
+	// checksum, if set, gets all that is read but white space.
+	checksum hash.Hash
 }
 
 func newScanner(r io.Reader) *scanner {
@@ -229,6 +232,9 @@ func (s *scanner) window() ([]byte, error) {
 
 // take consumes the next bytes, which are b, and keeps them if there is room.
 func (s *scanner) take(b []byte) {
+	if s.checksum != nil {
+		s.checksum.Write(b)
+	}
 	if len(b) <= s.room {
 		s.kept, s.room = append(s.kept, b...), s.room-len(b)
 	} else {

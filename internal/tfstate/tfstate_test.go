@@ -12,6 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 const sample = `{
@@ -59,8 +60,11 @@ func TestRead(t *testing.T) {
 			{Address: "aws_ecs_service.s", Type: "aws_ecs_service", ID: "arn:aws:ecs:r:1:service/s", ARN: "arn:aws:ecs:r:1:service/s", Taggable: true, Tags: map[string]string{"a": "1"}},
 			{Address: "aws_autoscaling_group.g", Type: "aws_autoscaling_group", ARN: "arn:aws:autoscaling:r:1:g"},
 		}}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Resource{}, "Checksum")); diff != "" {
 		t.Error(diff)
+	}
+	if again, _ := Read(strings.NewReader(sample)); again.Resources[0].Checksum != got.Resources[0].Checksum || got.Resources[0].Checksum == got.Resources[1].Checksum {
+		t.Error("a checksum must depend on the object, and not on how it is read")
 	}
 	arns := []string{"arn:aws:autoscaling:r:1:g", "arn:aws:ecs:r:1:service/s", "arn:aws:s3:::b0", "arn:aws:s3:::old"}
 	if diff := cmp.Diff(arns, got.ARNs()); diff != "" {

@@ -40,6 +40,12 @@ func (*Source) Succeed(req run.Request, p run.Report) (run.Result, error) {
 	room := func() int { return MaxResponse - len(marshal(envelope(req, result))) }
 	free := room()
 
+	// A template may read an output that has no value yet. Only its own attribute shows it, so Outputs stays as it was.
+	for _, name := range p.Pending {
+		if !p.Sensitive[name] {
+			public[name] = json.RawMessage(`""`)
+		}
+	}
 	var sizes []string
 	for _, name := range req.Spec.Outputs {
 		text := outputText(p.Outputs[name])
@@ -91,6 +97,16 @@ func (*Source) Repeat(req run.Request, earlier map[string]string, p run.Report) 
 		}
 	}
 	return result, len(marshal(envelope(req, result))) <= MaxResponse
+}
+
+// NullOutputs names the outputs that an earlier answer gave as null, or as that word.
+func (*Source) NullOutputs(earlier map[string]string) (names []string) {
+	for key, value := range earlier {
+		if name, ok := strings.CutPrefix(key, outputPrefix); ok && value == "null" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // outputText is a string as it is, and any other value as JSON.

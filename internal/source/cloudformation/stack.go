@@ -35,6 +35,16 @@ func (s Stack) Target(logicalID string) run.Target {
 	}
 }
 
+// WayOut says how a stack gets past a rollback that sctf refuses to carry out.
+func (*Source) WayOut(req run.Request) string {
+	stack, logicalID := req.Target.Name, req.Target.Part
+	if req.Destroys() {
+		return fmt.Sprintf("To let the stack go and keep the objects, run `sctf forget %s` and delete it again. `sctf cleanup` can destroy them later", stack)
+	}
+	return fmt.Sprintf("To keep them, run `aws cloudformation continue-update-rollback --stack-name %s --resources-to-skip %s`, "+
+		"then update the stack with a configuration that fits them", stack, logicalID)
+}
+
 // Labels returns the resource group of a stack's resource, and the tags for what it makes.
 func Labels(req run.Request) (group string, tags map[string]string) {
 	stackID, logicalID := req.Target.Owner, req.Target.Part

@@ -31,6 +31,8 @@ func (r *Receiver) verify(ctx context.Context, n trust.Notification, req run.Req
 	}
 	req.Tags = seen.Tags
 	req.Rollback = req.Kind == run.KindUpdate && seen.Status == "UPDATE_ROLLBACK_IN_PROGRESS"
+	// The second status is that in which a rolled-back update deletes the resources that it had added.
+	req.UndoesCreate = req.Kind == run.KindDelete && (seen.Status == "ROLLBACK_IN_PROGRESS" || seen.Status == "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
 	return req, nil
 }
 
