@@ -55,7 +55,7 @@ test-upgrade: $(TERRAFORM)
 	$(call tagged,upgrade) -timeout 15m
 
 test-aws: $(TERRAFORM) $(ENGINES) $(PROVIDERS) $(JUDGES)
-	$(call tagged,aws) -timeout 20m
+	$(call tagged,aws) -timeout 30m
 
 # Needs root, and nftables, iproute2, openssh-server and git from the system's packages.
 test-root: $(TERRAFORM) $(PROVIDERS)
