@@ -55,6 +55,7 @@ func TestRollbackOfARenameKeepsTheObject(t *testing.T) {
 	s.Upload("2.tf", renamedDB+boom("terraform_data.main"))
 	s.Deploy(nil).Want(cfn.UpdateRollbackComplete)
 	wantSame(t, "the state", idsOf(s), had)
+	harness.WantText(t, s.Log(s.Settled()[2]), "terraform_data.main: moved back to terraform_data.db")
 	s.Upload("3.tf", renamedDB)
 	s.Deploy(nil).Want(cfn.UpdateComplete).Answer(0).WantData("PlanSummary", "0 to add, 0 to change, 0 to destroy, 1 to move")
 }

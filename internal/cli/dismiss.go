@@ -25,7 +25,7 @@ Example:
 
 func (c *dismissCommand) Validate() error {
 	if c.All == (len(c.Addresses) > 0) {
-		return errors.New("give addresses or --all")
+		return errors.New("give a STACK, and either addresses or --all")
 	}
 	return nil
 }

@@ -13,10 +13,11 @@ import (
 )
 
 type localDeploy struct {
-	Template string     `arg:"" help:"The CloudFormation template, in YAML or JSON."`
-	Param    []string   `sep:"none" help:"A template parameter, repeatable." placeholder:"K=V"`
-	Tag      []string   `sep:"none" help:"A stack tag, repeatable." placeholder:"K=V"`
-	Flags    localFlags `embed:""`
+	Template        string     `arg:"" help:"The CloudFormation template, in YAML or JSON."`
+	Param           []string   `sep:"none" help:"A template parameter, repeatable." placeholder:"K=V"`
+	Tag             []string   `sep:"none" help:"A stack tag, repeatable." placeholder:"K=V"`
+	ResourcesToSkip []string   `help:"In UPDATE_ROLLBACK_FAILED, finish the rollback without these resources." placeholder:"LOGICAL_ID"`
+	Flags           localFlags `embed:""`
 }
 
 func (localDeploy) Help() string {
@@ -52,7 +53,9 @@ func (c *localDeploy) input() (cfn.Input, error) {
 	}
 	parameters, parametersErr := keyValues("--param", c.Param)
 	tags, tagsErr := keyValues("--tag", c.Tag)
-	return cfn.Input{Account: c.Flags.Account, Name: c.Flags.Stack, Template: body, Parameters: parameters, Tags: tags}, errors.Join(parametersErr, tagsErr)
+	return cfn.Input{
+		Account: c.Flags.Account, Name: c.Flags.Stack, Template: body, Parameters: parameters, Tags: tags, ResourcesToSkip: c.ResourcesToSkip,
+	}, errors.Join(parametersErr, tagsErr)
 }
 
 func (c *localDeploy) artifacts() (string, error) {

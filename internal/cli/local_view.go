@@ -61,6 +61,9 @@ func (v *localView) finish(result cfn.Result, err error) error {
 	}
 	if err == nil && !result.Completed {
 		err = fmt.Errorf("the stack is %s: %s", result.Status, cmp.Or(result.Reason, "see the events above"))
+		if result.Status == cfn.UpdateRollbackFailed {
+			v.line("The events above say why the rollback failed. To go on without it, deploy with --resources-to-skip LOGICAL_ID.")
+		}
 	}
 	if v.json {
 		return cmp.Or(err, printJSON(v.con.Out, newLocalReport(result)))

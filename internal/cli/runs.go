@@ -54,6 +54,9 @@ func printRuns(w io.Writer, runs []ops.Run) error {
 		}
 		if r.Changes != nil {
 			changes = fmt.Sprintf("+%d ~%d -%d", r.Changes.Add, r.Changes.Change, r.Changes.Destroy)
+			if other := r.Changes.Import + r.Changes.Forget + r.Changes.Move; other > 0 {
+				changes += fmt.Sprintf(", %d imported, forgotten or moved", other)
+			}
 		}
 		t.add(shortID(r.ID), r.Received.Format(tableTime), r.Account, stacks.of(r.Subject), r.LogicalID, runAction(r), r.Status, r.Host,
 			shortDuration(r.WaitSeconds), ran, strings.TrimSpace(r.Engine+" "+r.EngineVersion), changes)

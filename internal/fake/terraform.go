@@ -126,6 +126,6 @@ func (s slot) start(task agent.Task, unsaved bool) *terraform {
 		}
 	}
 	tf.timer = time.AfterFunc(length, func() { s.Do(finish) })
-	s.files.terraform, s.Process.terraform = tf, tf
+	s.files.terraform, s.terraform = tf, tf
 	return tf
 }

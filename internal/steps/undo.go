@@ -103,10 +103,23 @@ func (t *task) revert(ctx context.Context, rev *run.Revision, undo *plan.Undo) (
 		if !changed {
 			return nil, false, nil
 		}
-		t.log.Printf("Giving the state back its old addresses, without what was imported and with what was forgotten")
+		t.logReverted(rev.Intent)
 		return reverted, true, store.MarkUndone(ctx, t.Resource, rev.ID, state.Serial+1)
 	})
 	return touched || written, err
+}
+
+func (t *task) logReverted(intent *run.Intent) {
+	for _, c := range intent.Changes {
+		switch {
+		case c.Import:
+			t.log.Printf("%s: was to be imported, and is not tracked", c.Address)
+		case plan.Action(c.Action) == plan.Forget:
+			t.log.Printf("%s: was to be forgotten, and is tracked", c.Address)
+		case c.Previous != "":
+			t.log.Printf("%s: moved back to %s", c.Address, c.Previous)
+		}
+	}
 }
 
 // earlierObjects returns those of the state that a plan was made against.

@@ -11,7 +11,7 @@ import (
 // Refusals of the calls that start an operation, in CloudFormation's words.
 var (
 	ErrExists    = errors.New("already exists")
-	ErrNoUpdates = errors.New("No updates are to be performed.") //nolint:staticcheck // CloudFormation's own words
+	ErrNoUpdates = errors.New("No updates are to be performed.")
 )
 
 // backgroundOperation is an operation that goes on after the call that started it has returned.
@@ -23,7 +23,7 @@ type backgroundOperation struct {
 // StartCreate is CreateStack: it returns the new stack's id once the stack is CREATE_IN_PROGRESS.
 func (s *Service) StartCreate(in Input) (stackID string, err error) {
 	if _, err := s.Describe(in.Account, in.Name); err == nil {
-		return "", fmt.Errorf("Stack [%s] %w", in.Name, ErrExists) //nolint:staticcheck // CloudFormation's own words
+		return "", fmt.Errorf("Stack [%s] %w", in.Name, ErrExists)
 	}
 	op, err := s.begin(context.Background(), in.Account, in.Name, true)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *Service) StartUpdate(in Input) (stackID string, err error) {
 		return "", err
 	}
 	if !slices.Contains([]Status{CreateComplete, UpdateComplete, UpdateRollbackComplete}, stack.Status) {
-		return "", fmt.Errorf("Stack:%s is in %s state and can not be updated.", stack.ID, stack.Status) //nolint:staticcheck // CloudFormation's own words
+		return "", fmt.Errorf("Stack:%s is in %s state and can not be updated.", stack.ID, stack.Status)
 	}
 	s.endBackground(stack.ID)
 	op, err := s.begin(context.Background(), in.Account, stack.ID, false)
@@ -59,11 +59,11 @@ func (s *Service) StartDelete(account, name string, retain []string) error {
 	case err != nil:
 		return err
 	case len(retain) > 0 && stack.Status != DeleteFailed:
-		return fmt.Errorf("Invalid operation on stack [%s]. When you delete a stack, specify which resources to retain only when the stack is in the DELETE_FAILED state.", stack.ID) //nolint:staticcheck // CloudFormation's own words
+		return fmt.Errorf("Invalid operation on stack [%s]. When you delete a stack, specify which resources to retain only when the stack is in the DELETE_FAILED state.", stack.ID)
 	case stack.Status == DeleteInProgress, stack.Status == DeleteComplete:
 		return nil
 	case stack.Status != CreateInProgress && strings.HasSuffix(string(stack.Status), "_IN_PROGRESS"):
-		return fmt.Errorf("Stack [%s] cannot be deleted while in status %s", stack.Name, stack.Status) //nolint:staticcheck // CloudFormation's own words
+		return fmt.Errorf("Stack [%s] cannot be deleted while in status %s", stack.Name, stack.Status)
 	}
 	s.endBackground(stack.ID)
 	op, err := s.begin(context.Background(), account, stack.ID, false)

@@ -46,6 +46,8 @@ type Input struct {
 	Account, Name    string
 	Template         []byte
 	Parameters, Tags map[string]string
+	// ResourcesToSkip count as rolled back, with no request, where a failed rollback is continued.
+	ResourcesToSkip []string
 }
 
 // Result is how an operation ended.

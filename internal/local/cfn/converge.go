@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -97,6 +98,10 @@ func (op *operation) apply(ctx context.Context, scope *cfntemplate.Scope, declar
 		res, err = op.createResource(ctx, res)
 	case !reflect.DeepEqual(properties["ServiceToken"], res.Properties["ServiceToken"]):
 		err = errors.New("Modifying service token is not allowed") //nolint:staticcheck // CloudFormation's own words
+	case slices.Contains(op.skipped, name):
+		res.Properties = properties
+		op.put(res)
+		op.emit(res, UpdateComplete, "Resource skipped during UpdateRollback")
 	case !reflect.DeepEqual(properties, res.Properties):
 		err = op.updateResource(ctx, res, properties, rollback)
 	}

@@ -58,6 +58,11 @@ func (op *operation) deploy(in Input) (completed bool, err error) {
 	default:
 		return false, fmt.Errorf("stack %s is in %s state and can not be updated: destroy it, then deploy again", op.stack.Name, op.stack.Status)
 	}
+	for _, name := range in.ResourcesToSkip {
+		if _, ok := op.stack.Resources[name]; !ok || op.stack.Status != UpdateRollbackFailed {
+			return false, fmt.Errorf("cannot skip %s: only a resource of a stack in %s can be skipped", name, UpdateRollbackFailed)
+		}
+	}
 	want, err := op.admit(op.stack, in)
 	if err != nil {
 		return false, err
@@ -68,8 +73,7 @@ func (op *operation) deploy(in Input) (completed bool, err error) {
 	for _, notice := range want.reverted(op.stack, in.Parameters) {
 		op.config.OnNotice(notice)
 	}
-	// On AWS this step is ContinueUpdateRollback.
-	if op.stack.Status == UpdateRollbackFailed && !op.rollBackUpdate("Continuing the rollback of the previous update") {
+	if op.stack.Status == UpdateRollbackFailed && !op.continueRollback(in.ResourcesToSkip) {
 		return false, nil
 	}
 	tags := in.Tags
@@ -116,6 +120,13 @@ func (op *operation) update(want target, tags map[string]string) bool {
 	}
 	op.commit(want, outputs, UpdateCleanup, UpdateComplete)
 	return true
+}
+
+// continueRollback is AWS's ContinueUpdateRollback.
+func (op *operation) continueRollback(skip []string) bool {
+	op.skipped = skip
+	defer func() { op.skipped = nil }()
+	return op.rollBackUpdate("Continuing the rollback of the previous update")
 }
 
 // rollBackUpdate converges on the previous template, which sends an Update with the properties

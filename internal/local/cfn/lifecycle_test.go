@@ -116,6 +116,20 @@ func TestFailedRollbackContinuesAtTheNextDeploy(t *testing.T) {
 	p.deploy(stack("A: V: 3"), cfn.UpdateComplete, "Update A a 2>1", "Update A a 1>3")
 }
 
+func TestSkippedResourceCountsAsRolledBack(t *testing.T) {
+	t.Parallel()
+	p := start(t, t.TempDir())
+	p.deploy(stack("A: V: 1"), cfn.CreateComplete, "Create A >1")
+	skipping := stack("A: V: 3")
+	skipping.ResourcesToSkip = []string{"A"}
+	_, err := p.Deploy(t.Context(), skipping)
+	contains(t, err, "cannot skip A")
+	p.failWhen(func(cfn.Request) bool { return true })
+	p.deploy(stack("A: V: 2"), cfn.UpdateRollbackFailed, "Update A a 1>2", "Update A a 2>1")
+	p.failWhen(nil)
+	p.deploy(skipping, cfn.UpdateComplete, "Update A a 1>3")
+}
+
 func TestReplacement(t *testing.T) {
 	t.Parallel()
 	p := start(t, t.TempDir())

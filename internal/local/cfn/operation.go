@@ -16,6 +16,7 @@ type operation struct {
 	abandon   context.CancelCauseFunc
 	earlier   int                 // responses that the stack had before this operation
 	wanted    map[string][]string // the resources of the last converge, with their dependencies
+	skipped   []string            // the resources that the current rollback sends nothing
 	unchanged bool
 	// started is closed by markStarted, once the stack shows that the operation is under way.
 	started     chan struct{}
