@@ -60,6 +60,22 @@ func TestRollbackOfARenameKeepsTheObject(t *testing.T) {
 	s.Deploy(nil).Want(cfn.UpdateComplete).Answer(0).WantData("PlanSummary", "0 to add, 0 to change, 0 to destroy, 1 to move")
 }
 
+// A value that CloudFormation resolves afresh gives such properties, and so does an Update that the
+// hub first sees when its stack is already rolling back.
+func TestRollbackToUnknownPropertiesDoesNotUndoTheLastSuccess(t *testing.T) {
+	t.Parallel()
+	s := harness.Shared(t).NewStack()
+	s.Upload("main.tf", `variable "v" {}
+resource "terraform_data" "db" { input = var.v }`)
+	s.Ask(s.Request("Create", harness.Vars("v", "1"), nil)).Succeeded()
+	had := idsOf(s)
+	s.SetStatus(cfn.UpdateRollbackInProgress)
+	s.Ask(s.Request("Update", harness.Vars("v", "2"), harness.Vars("v", "1"))).Succeeded()
+	wantSame(t, "the state", idsOf(s), had)
+	s.Ask(s.Request("Update", harness.Vars("v", "1"), harness.Vars("v", "2"))).Succeeded()
+	wantSame(t, "the state after the real rollback", idsOf(s), had)
+}
+
 func TestRollbackOfACreateSparesWhatItImported(t *testing.T) {
 	t.Parallel()
 	s, f := harness.Shared(t).NewStack(), harness.NewFolder(t)

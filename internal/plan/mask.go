@@ -16,8 +16,11 @@ var markedBy = map[string]string{
 	"config_values": "config_sensitive",
 }
 
-// Keys that hold values or source text without such a mark.
-var unmarked = []string{"constant_value", "default", "generated_config", "identity", "before_identity", "after_identity"}
+// Keys that hold values or source text without such a mark. An address holds its instance's key.
+var unmarked = []string{
+	"constant_value", "default", "generated_config", "identity", "before_identity", "after_identity",
+	"address", "previous_address", "module_address", "index",
+}
 
 // rewrite calls change for each value in a piece of a plan, and puts what it returns in its place.
 // marks has the value's shape, with true for a sensitive part.

@@ -108,9 +108,10 @@ func TestChoose(t *testing.T) {
 		"rollback to an unknown dry run": {with(request(KindUpdate), back, dry), Generation{LastAppliedRevision: "b", Changes: 2}, Work{Operation: Nothing, Effect: Observed}},
 		"rollback to a dry run resolved afresh": {with(request(KindUpdate), back, dry), Generation{Changes: 2, Successes: []Checkpoint{{Digest: "other", DryRunID: "1", Revision: "a"}}},
 			Work{Operation: Apply, Revision: "a", Undo: true, Effect: Applied}},
-		"rollback to before adoption": {with(request(KindUpdate), back), Generation{Adopted: true, Changes: 1}, Work{Operation: Nothing, Effect: Observed}},
-		"delete of an adopted one":    {request(KindDelete), Generation{Adopted: true}, Work{Operation: Destroy, Undo: true, Effect: Removed}},
-		"cleanup's plan":              {with(request(KindCleanup), dry), history("a", 1), Work{Operation: PlanDestroy, Undo: true, Revision: "b", Effect: Observed}},
+		"rollback to unknown properties after no change": {with(request(KindUpdate), back), Generation{Changes: 1, UpdateChangedNothing: true}, Work{Operation: Nothing, Effect: Observed}},
+		"rollback to before adoption":                    {with(request(KindUpdate), back), Generation{Adopted: true, Changes: 1}, Work{Operation: Nothing, Effect: Observed}},
+		"delete of an adopted one":                       {request(KindDelete), Generation{Adopted: true}, Work{Operation: Destroy, Undo: true, Effect: Removed}},
+		"cleanup's plan":                                 {with(request(KindCleanup), dry), history("a", 1), Work{Operation: PlanDestroy, Undo: true, Revision: "b", Effect: Observed}},
 	} {
 		got, err := Choose(tc.req, resource(tc.generation), liveState)
 		if got.Remark = ""; err != nil || !cmp.Equal(got, tc.want) {

@@ -119,7 +119,7 @@ func (r *Resource) unchangedSince(c Checkpoint) bool {
 func rollback(req Request, res *Resource, state StateFacts) Work {
 	c, found := res.checkpoint(req)
 	switch {
-	case found && res.unchangedSince(c), !found && res.Changes == 0:
+	case found && res.unchangedSince(c), !found && (res.Changes == 0 || res.UpdateChangedNothing):
 		return Work{Operation: Nothing, Effect: Observed, Data: c.Data, Remark: "nothing has changed since these properties were in force"}
 	case found && c.Revision != "":
 		return Work{Operation: Apply, Revision: c.Revision, Undo: true, Effect: Applied}

@@ -15,6 +15,8 @@ import (
 type Stack struct {
 	Status string
 	Tags   map[string]string
+	// Parent is the id of the stack that this one is nested in, if any.
+	Parent string
 }
 
 // Stack looks a stack up by id. CloudFormation shows a deleted one as DELETE_COMPLETE for 90 days;
@@ -32,7 +34,7 @@ func (r *Role) Stack(ctx context.Context, stackID string) (Stack, error) {
 		if aws.ToString(found.StackId) != stackID {
 			continue
 		}
-		stack := Stack{Status: string(found.StackStatus), Tags: map[string]string{}}
+		stack := Stack{Status: string(found.StackStatus), Parent: aws.ToString(found.ParentId), Tags: map[string]string{}}
 		for _, tag := range found.Tags {
 			stack.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 		}

@@ -45,6 +45,9 @@ func (t *task) undo(ctx context.Context) (undoing, error) {
 		done, err = t.spareImported(ctx, rev, done)
 	case rev.ID == t.Work.Revision:
 		return done, nil // No plan was applied since, so there is none to undo.
+	case !resumed && t.Work.Revision == "" && rev.ID == t.Resource.CurrentRevision:
+		// Properties that match no success do not show that the last one is what is taken back.
+		done.of, done.net = "", plan.NewUndo(rev.Intent)
 	case resumed:
 		done.net = plan.NewUndo(rev.Intent)
 	default:

@@ -22,7 +22,8 @@ func (r *Receiver) verify(ctx context.Context, n trust.Notification, req run.Req
 	if err := r.checkProof(ctx, n, stack.Account); err != nil {
 		return req, err
 	}
-	seen, err := spoke.Assume(r.aws, req.Spec.LaunchRole, r.topic.AccountID, "sctf-"+req.RunID(), stack.Region).Stack(ctx, stack.Owner)
+	role := spoke.Assume(r.aws, req.Spec.LaunchRole, r.topic.AccountID, "sctf-"+req.RunID(), stack.Region)
+	seen, err := role.Stack(ctx, stack.Owner)
 	if err != nil {
 		return req, err
 	}
@@ -31,9 +32,25 @@ func (r *Receiver) verify(ctx context.Context, n trust.Notification, req run.Req
 	}
 	req.Tags = seen.Tags
 	req.Rollback = req.Kind == run.KindUpdate && seen.Status == "UPDATE_ROLLBACK_IN_PROGRESS"
+	if req.Kind == run.KindDelete {
+		req.UndoesCreate, err = undoesCreate(ctx, seen, role.Stack)
+	}
+	return req, err
+}
+
+// undoesCreate reports whether a stack deletes a resource to take its Create back. A nested stack that
+// was complete is simply deleted, and only a stack above it shows the rollback.
+func undoesCreate(ctx context.Context, stack spoke.Stack, lookUp func(context.Context, string) (spoke.Stack, error)) (bool, error) {
+	for stack.Status == "DELETE_IN_PROGRESS" && stack.Parent != "" {
+		var err error
+		if stack, err = lookUp(ctx, stack.Parent); spoke.Transient(err) {
+			return false, err
+		} else if err != nil {
+			return false, nil // A launch role that may see only its own stack can still delete.
+		}
+	}
 	// The second status is that in which a rolled-back update deletes the resources that it had added.
-	req.UndoesCreate = req.Kind == run.KindDelete && (seen.Status == "ROLLBACK_IN_PROGRESS" || seen.Status == "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
-	return req, nil
+	return stack.Status == "ROLLBACK_IN_PROGRESS" || stack.Status == "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS", nil
 }
 
 // checkAccounts requires the stack, the launch role and the sender's own claim to name one account.
