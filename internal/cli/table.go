@@ -89,13 +89,13 @@ func (l stackLabels) add(s ops.Subject) {
 
 func (l stackLabels) of(s ops.Subject) string {
 	uuid := func(s ops.Subject) string { return strings.TrimPrefix(s.ResourceID, s.Stack+"-"+s.LogicalID+"-") }
-	var region, life string
+	var region, uuidPart string
 	for _, other := range l[[2]string{s.Account, s.Stack}] {
 		if other.Region != s.Region {
 			region = "@" + s.Region
 		} else if uuid(other) != uuid(s) {
-			life = "/" + shortID(uuid(s))
+			uuidPart = "/" + shortID(uuid(s))
 		}
 	}
-	return s.Stack + life + region
+	return s.Stack + uuidPart + region
 }

@@ -63,7 +63,7 @@ func (e Exam) hosts(ctx context.Context) Check {
 	if err != nil {
 		return unread("the hosts", err, "Try again.")
 	}
-	board, err := s3store.New(e.Config, s3store.Buckets{Runs: e.Outputs["RunBucket"]}).PlacementIndex(ctx)
+	index, err := s3store.New(e.Config, s3store.Buckets{Runs: e.Outputs["RunBucket"]}).PlacementIndex(ctx)
 	if err != nil {
 		return unread("the register of hosts", err, "Fix the run bucket first.")
 	}
@@ -71,15 +71,15 @@ func (e Exam) hosts(ctx context.Context) Check {
 	var faults, remedies []string
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		switch {
-		case board.Leaving[id]:
-		case board.Hosts[id] == 0:
+		case index.Leaving[id]:
+		case index.Hosts[id] == 0:
 			faults = append(faults, id+" has not finished its bootstrap")
 			remedies = append(remedies, "If that has failed, `aws ec2 get-console-output --latest --instance-id "+id+"` shows why, and the server is replaced ten minutes later.")
 		case found[id] != run.HostOnline && !e.Local: // A local host is online only while a command needs it.
 			faults = append(faults, id+" is not online in Systems Manager")
 			remedies = append(remedies, "Check that "+id+" can reach Systems Manager: its route, or HttpProxy.")
 		default:
-			ready, slots = ready+1, slots+board.Hosts[id]
+			ready, slots = ready+1, slots+index.Hosts[id]
 		}
 	}
 	switch {

@@ -72,7 +72,7 @@ type AWS struct {
 // Start brings up the local AWS kept in a folder, or a new one. While another process has the
 // folder, it waits. ctx bounds only the start.
 func Start(ctx context.Context, options Options) (*AWS, error) {
-	if err := options.settle(); err != nil {
+	if err := options.complete(); err != nil {
 		return nil, err
 	}
 	a := &AWS{options: options, spokes: map[string]*blueprint.Blueprint{}, functions: map[string]*lambda.Function{}}

@@ -96,8 +96,8 @@ type Options struct {
 
 var accountID = regexp.MustCompile(`^[0-9]{12}$`)
 
-// settle checks the options and fills in the defaults that do not depend on what Dir holds.
-func (o *Options) settle() (err error) {
+// complete checks the options and fills in the defaults that do not depend on what Dir holds.
+func (o *Options) complete() (err error) {
 	if len(o.Accounts) == 0 {
 		o.Accounts = []string{SpokeAccount}
 	}

@@ -39,7 +39,7 @@ func Run(ctx context.Context, o Options, hub Hub) error {
 		name string
 		do   func(context.Context) error
 	}{
-		{"check the settings", s.settle},
+		{"check the settings", s.checkSettings},
 		{"install packages", s.installPackages},
 		{"create the slot users", s.createUsers},
 		{"block the metadata service", s.blockMetadata},
@@ -71,7 +71,7 @@ func oneLine(text string) string {
 	return strings.ToValidUTF8(text[:head]+gap+text[len(text)-(maxCauseBytes-head-len(gap)):], "")
 }
 
-func (s *server) settle(context.Context) (err error) {
+func (s *server) checkSettings(context.Context) (err error) {
 	if s.Root, err = filepath.Abs(s.Root); err != nil {
 		return err
 	}
