@@ -33,17 +33,19 @@ func TestRollbackOnEveryEngine(t *testing.T) {
 			s.Deploy(props).Want(cfn.CreateComplete)
 			had := idsOf(s)
 			// The old configuration has neither this provider nor its alias.
-			upload("2.tf", renamedDB+boom("terraform_data.main, local_file.added")+`
-provider "local" { alias = "second" }
-resource "local_file" "added" {
-  provider = local.second
+			upload("2.tf", renamedDB+boom("terraform_data.main, time_static.added")+`
+provider "time" { alias = "second" }
+resource "time_static" "added" {
+  provider = time.second
   for_each = toset(["a \"b\".c"])
-  filename = "`+f.Path+`/added"
-  content  = "new"
+  provisioner "local-exec" {
+    when    = destroy
+    command = "touch '`+f.Path+`/destroyed'"
+  }
 }`)
 			s.Deploy(props).Want(cfn.UpdateRollbackComplete).Answer(0).Failed("null_resource.boom")
 			wantSame(t, "the state", idsOf(s), had)
-			wantEqual(t, "whether the added file is left", f.Has("added"), false)
+			wantEqual(t, "whether the added object was destroyed", f.Has("destroyed"), true)
 		})
 	}
 }
@@ -52,12 +54,12 @@ func TestFaultReplacementThatKeepsItsIDIsNamed(t *testing.T) {
 	r := newTrial(t, func(o *local.Options) { o.ProviderMirror = testenv.ProviderMirror(t) })
 	r.Upload("main.tf", `variable "dir" {}
 variable "text" {}
-resource "local_file" "f" {
-  filename = "${var.dir}/${var.text}"
-  content  = "the same"
+resource "time_static" "f" {
+  rfc3339  = "2020-01-01T00:00:00Z"
+  triggers = { text = var.text }
 }
 resource "terraform_data" "gate" {
-  triggers_replace = local_file.f.filename
+  triggers_replace = time_static.f.triggers
   provisioner "local-exec" { command = "while [ -e '${var.dir}/hold' ]; do sleep 0.1; done" }
 }`)
 	r.Await(r.send("Create")).Succeeded()
@@ -66,5 +68,5 @@ resource "terraform_data" "gate" {
 	r.awaitRecord(update, "journalled", func(rec *run.Record) bool { return len(rec.Journal) == 2 && rec.Journal[0].Created })
 	r.Host(0).Crash()
 	r.Host(0).Terminate()
-	r.reconcileUntilAnswered(update).Failed("local_file.f (id ")
+	r.reconcileUntilAnswered(update).Failed("time_static.f (id ")
 }
