@@ -11,7 +11,7 @@ import (
 // Refusals of the calls that start an operation, in CloudFormation's words.
 var (
 	ErrExists    = errors.New("already exists")
-	ErrNoUpdates = errors.New("No updates are to be performed.")
+	ErrNoUpdates = errors.New("No updates are to be performed.") //nolint:staticcheck // CloudFormation's own words
 )
 
 // backgroundOperation is an operation that goes on after the call that started it has returned.
@@ -39,7 +39,7 @@ func (s *Service) StartUpdate(in Input) (stackID string, err error) {
 		return "", err
 	}
 	if !slices.Contains([]Status{CreateComplete, UpdateComplete, UpdateRollbackComplete}, stack.Status) {
-		return "", fmt.Errorf("Stack:%s is in %s state and can not be updated.", stack.ID, stack.Status)
+		return "", fmt.Errorf("Stack:%s is in %s state and can not be updated.", stack.ID, stack.Status) //nolint:staticcheck // CloudFormation's own words
 	}
 	s.endBackground(stack.ID)
 	op, err := s.begin(context.Background(), in.Account, stack.ID, false)
@@ -59,7 +59,7 @@ func (s *Service) StartDelete(account, name string, retain []string) error {
 	case err != nil:
 		return err
 	case len(retain) > 0 && stack.Status != DeleteFailed:
-		return fmt.Errorf("Invalid operation on stack [%s]. When you delete a stack, specify which resources to retain only when the stack is in the DELETE_FAILED state.", stack.ID)
+		return fmt.Errorf("Invalid operation on stack [%s]. When you delete a stack, specify which resources to retain only when the stack is in the DELETE_FAILED state.", stack.ID) //nolint:staticcheck // CloudFormation's own words
 	case stack.Status == DeleteInProgress, stack.Status == DeleteComplete:
 		return nil
 	case stack.Status != CreateInProgress && strings.HasSuffix(string(stack.Status), "_IN_PROGRESS"):
