@@ -120,7 +120,7 @@ func (r *request) notFound() error {
 	case "null":
 		return gateway.Errorf(http.StatusNotFound, "NoSuchVersion", "The specified version does not exist.")
 	}
-	// No version is ever removed here, so this id was not issued. S3 can tell, and calls it invalid.
+	// S3 calls an id that it never issued invalid. Here a deleted version looks the same.
 	return gateway.Errorf(http.StatusBadRequest, "InvalidArgument", "Invalid version id specified")
 }
 
