@@ -25,14 +25,18 @@ var everyEngine = [][3]string{
 	{"terraform", "1.15.5", "terraform"}, {"terraform", "1.5.7", "terraform"}, {"terraform", "1.3.9", "terraform"}, {"opentofu", "1.11.5", "tofu"},
 }
 
-func TestEveryEngine(t *testing.T) {
-	t.Parallel()
-	w := harness.Start(t, func(o *local.Options) {
+func startWithEveryEngine(t *testing.T) *harness.World {
+	return harness.Start(t, func(o *local.Options) {
 		o.Engines, o.ProviderMirror = nil, testenv.ProviderMirror(t)
 		for _, e := range everyEngine {
 			o.Engines = append(o.Engines, testenv.Tool(t, e[0]+"-"+e[1], "bin", e[2]))
 		}
 	})
+}
+
+func TestEveryEngine(t *testing.T) {
+	t.Parallel()
+	w := startWithEveryEngine(t)
 	newStack := func(t *testing.T) fileStack {
 		t.Parallel()
 		s := newFileStack(&harness.World{AWS: w.AWS, T: t, Dir: w.Dir})

@@ -62,7 +62,10 @@ func (r trial) props(text string) harness.Props {
 // send posts a request with the text "one".
 func (r trial) send(kind string) cfn.Request {
 	r.T.Helper()
-	request := r.Request(kind, r.props("one"), nil)
+	return r.post(r.Request(kind, r.props("one"), nil))
+}
+
+func (r trial) post(request cfn.Request) cfn.Request {
 	r.Post(request)
 	return request
 }

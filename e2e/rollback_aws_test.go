@@ -15,12 +15,7 @@ import (
 
 func TestRollbackOnEveryEngine(t *testing.T) {
 	t.Parallel()
-	w := harness.Start(t, func(o *local.Options) {
-		o.Engines, o.ProviderMirror = nil, testenv.ProviderMirror(t)
-		for _, e := range everyEngine {
-			o.Engines = append(o.Engines, testenv.Tool(t, e[0]+"-"+e[1], "bin", e[2]))
-		}
-	})
+	w := startWithEveryEngine(t)
 	for _, e := range everyEngine {
 		t.Run(e[0]+" "+e[1], func(t *testing.T) {
 			t.Parallel()

@@ -156,11 +156,6 @@ func TestFaultRollbackThatDiesIsFinishedByTheNext(t *testing.T) {
 	}
 }
 
-func (r trial) post(request cfn.Request) cfn.Request {
-	r.Post(request)
-	return request
-}
-
 func TestCleanupUsesTheConfigurationThatItIsGiven(t *testing.T) {
 	t.Parallel()
 	s, f := harness.Shared(t).NewStack(), harness.NewFolder(t)

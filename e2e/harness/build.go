@@ -23,20 +23,37 @@ var (
 // to date there.
 func build(folder string, args ...string) (string, error) {
 	dir := filepath.Join(testenv.Root(), "bin", folder)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	unlock, err := lockFolder(dir)
+	if err != nil {
 		return "", err
 	}
-	lock := flock.New(filepath.Join(dir, ".lock"))
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir + "/"}, args)...)
-	cmd.Dir = testenv.Root()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the programs: %w\n%s", err, out)
+	defer unlock()
+	if err := goBuild(testenv.Root(), dir, args...); err != nil {
+		return "", fmt.Errorf("build the programs: %w", err)
 	}
 	return dir, nil
+}
+
+// lockFolder makes a folder, and keeps the other test packages out of it until unlock is called.
+func lockFolder(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, ".lock"))
+	return func() { _ = lock.Close() }, lock.Lock()
+}
+
+func goBuild(source, out string, args ...string) error {
+	return execute(source, "go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", out + "/"}, args)...)
+}
+
+func execute(dir, program string, args ...string) error {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
 }
 
 // Binary returns the path of the built "sctf", "handler" or "wrapper-agent".

@@ -6,13 +6,10 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/gofrs/flock"
 
 	"github.com/sctf/sctf/internal/local/gateway"
 	"github.com/sctf/sctf/internal/testenv"
@@ -34,14 +31,11 @@ var releasedPrograms = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("the git history lacks the released commit: use a full clone, or run `git fetch --unshallow`: %w", err)
 	}
 	dir := filepath.Join(testenv.Root(), ".tools", "sctf-"+releasedCommit[:7])
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	unlock, err := lockFolder(dir)
+	if err != nil {
 		return "", err
 	}
-	lock := flock.New(filepath.Join(dir, ".lock"))
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
+	defer unlock()
 
 	bin := filepath.Join(dir, "bin")
 	if _, err := os.Stat(bin); err == nil {
@@ -69,19 +63,10 @@ func buildRelease(scratch, bin string) error {
 	if err := execute(scratch, "tar", "-xf", archive); err != nil {
 		return err
 	}
-	if err := execute(scratch, "go", "build", "-race=false", "-buildvcs=false", "-ldflags=-s -w", "-o", "bin/", "./cmd/..."); err != nil {
+	if err := goBuild(scratch, "bin", "-race=false", "./cmd/..."); err != nil {
 		return err
 	}
 	return os.Rename(filepath.Join(scratch, "bin"), bin)
-}
-
-func execute(dir, program string, args ...string) error {
-	cmd := exec.Command(program, args...)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
-	}
-	return nil
 }
 
 // ReportMissingState makes S3 tell Terraform's backend that a missing state is missing. The release's

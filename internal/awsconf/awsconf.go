@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -45,6 +46,11 @@ func Code(err error) string {
 		return api.ErrorCode()
 	}
 	return ""
+}
+
+// NoSuchStack reports CloudFormation's answer for an unknown stack, which has no code of its own.
+func NoSuchStack(err error) bool {
+	return Code(err) == "ValidationError" && strings.Contains(Cause(err), "does not exist")
 }
 
 // Cause returns AWS's own code and message without the SDK's operation and request-id wrapping.

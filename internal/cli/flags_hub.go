@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -112,7 +111,7 @@ func (h *hubSession) Close() error {
 func stackOutputs(ctx context.Context, cfg aws.Config, stack string) (map[string]string, error) {
 	out, err := cloudformation.NewFromConfig(cfg).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stack})
 	switch {
-	case err == nil && len(out.Stacks) == 0, awsconf.Code(err) == "ValidationError" && strings.Contains(awsconf.Cause(err), "does not exist"):
+	case err == nil && len(out.Stacks) == 0, awsconf.NoSuchStack(err):
 		return nil, fmt.Errorf("there is no stack %s in %s: check --hub, --region and --profile", stack, cfg.Region)
 	case err != nil:
 		return nil, fmt.Errorf("look up hub stack %s in %s: %s", stack, cfg.Region, awsconf.Cause(err))

@@ -152,20 +152,12 @@ func (c *installCommand) carryOut(ctx context.Context, con *console, plan *insta
 }
 
 func askToApply(ctx context.Context, con *console) error {
-	fmt.Fprint(con.Err, "Apply these changes? Type yes: ")
-	answer := make(chan string, 1)
-	go func() { // A read cannot be interrupted, and the change set has to go after Ctrl-C too.
-		line, _ := bufio.NewReader(con.In).ReadString('\n')
-		answer <- strings.TrimSpace(line)
-	}()
-	select {
-	case line := <-answer:
-		if line == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
+	if readAnswer(ctx, con, bufio.NewReader(con.In), "Apply these changes? Type yes: ") == "yes" {
+		return nil
 	}
-	fmt.Fprintln(con.Err)
+	if ctx.Err() == nil { // After Ctrl-C, readAnswer has ended the line.
+		fmt.Fprintln(con.Err)
+	}
 	return errors.New("nothing was applied: type yes, or give --yes")
 }
 

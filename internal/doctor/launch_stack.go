@@ -48,7 +48,7 @@ func (s launchStack) delete(ctx context.Context, retain []string) error {
 func (s launchStack) describe(ctx context.Context) (types.Stack, error) {
 	out, err := s.client.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &s.name})
 	switch {
-	case err == nil && len(out.Stacks) == 0, awsconf.Code(err) == "ValidationError" && strings.Contains(awsconf.Cause(err), "does not exist"):
+	case err == nil && len(out.Stacks) == 0, awsconf.NoSuchStack(err):
 		return types.Stack{StackStatus: types.StackStatusDeleteComplete}, nil
 	case err != nil:
 		return types.Stack{}, s.fail("look up", err)

@@ -38,7 +38,7 @@ func (s *stack) from2018() bool {
 func (in *Installer) findStack(ctx context.Context, name string) (*stack, error) {
 	out, err := in.stacks.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
 	switch {
-	case err == nil && len(out.Stacks) == 0, awsconf.Code(err) == "ValidationError" && strings.Contains(awsconf.Cause(err), "does not exist"):
+	case err == nil && len(out.Stacks) == 0, awsconf.NoSuchStack(err):
 		return &stack{name: name}, nil
 	case err != nil:
 		return nil, fmt.Errorf("look up stack %s: %s", name, awsconf.Cause(err))

@@ -3,7 +3,6 @@ package spoke
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -25,7 +24,7 @@ func (r *Role) Stack(ctx context.Context, stackID string) (Stack, error) {
 	out, err := cloudformation.NewFromConfig(r.cfg).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stackID})
 	switch {
 	case err == nil:
-	case awsconf.Code(err) == "ValidationError" && strings.Contains(awsconf.Cause(err), "does not exist"):
+	case awsconf.NoSuchStack(err):
 		out = &cloudformation.DescribeStacksOutput{}
 	default:
 		return Stack{}, r.failed("cannot look up stack "+stackID, "cloudformation:DescribeStacks", err)

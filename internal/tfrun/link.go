@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
@@ -26,7 +25,7 @@ func (w *Workspace) linkProviders(ctx context.Context, module *os.Root, stubs *s
 	var wanted []providers.Selection
 	for _, s := range chosen.WithoutHashes().Sorted() {
 		// Terraform 1.0 keeps the entries of providers that it no longer needs.
-		if _, err := module.Lstat(installPath(s)); errors.Is(err, fs.ErrNotExist) {
+		if _, err := module.Lstat(s.InstallPath()); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if w.usesPacked(s.Provider) {
@@ -82,13 +81,8 @@ func (w *Workspace) linkProviders(ctx context.Context, module *os.Root, stubs *s
 // link makes a folder the one from which Terraform starts a provider.
 func link(module *os.Root, s providers.Selection, dir string) error {
 	target, err := filepath.Abs(dir)
-	if err := errors.Join(err, module.RemoveAll(installPath(s)), module.Symlink(target, installPath(s))); err != nil {
+	if err := errors.Join(err, module.RemoveAll(s.InstallPath()), module.Symlink(target, s.InstallPath())); err != nil {
 		return fmt.Errorf("link provider %s: %w", s.Provider, err)
 	}
 	return nil
-}
-
-func installPath(s providers.Selection) string {
-	p := s.Provider
-	return path.Join(".terraform/providers", p.Hostname.ForDisplay(), p.Namespace, p.Type, s.Version, providers.Platform)
 }

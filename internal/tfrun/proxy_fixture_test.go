@@ -24,7 +24,7 @@ func wantProxied(t *testing.T, w *Workspace, types ...string) {
 	must(t, err)
 	var found []string
 	for _, s := range lock.Sorted() {
-		dir := filepath.Join(w.path(sourceDir), installPath(s))
+		dir := filepath.Join(w.path(sourceDir), s.InstallPath())
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if program, _ := filepath.EvalSymlinks(filepath.Join(dir, entry.Name())); program == proxy && strings.HasPrefix(entry.Name(), "terraform-provider-") {

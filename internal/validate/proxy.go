@@ -55,8 +55,7 @@ func (p *proxies) add(ctx context.Context) (warnings []tfrun.Diagnostic, err err
 		return nil, nil
 	}
 	for _, s := range lock.Sorted() {
-		place := filepath.Join(p.dir, ".terraform/providers", s.Provider.Hostname.ForDisplay(), s.Provider.Namespace, s.Provider.Type, s.Version, providers.Platform)
-		executable, err := schemaproxy.Executable(place, s.Provider.Type)
+		executable, err := schemaproxy.Executable(filepath.Join(p.dir, s.InstallPath()), s.Provider.Type)
 		if err != nil || len(s.Hashes) == 0 {
 			continue
 		}

@@ -3,6 +3,7 @@ package providers
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,6 +25,12 @@ type Selection struct {
 	Provider tfaddr.Provider
 	Version  string
 	Hashes   []string
+}
+
+// InstallPath is the folder, within a root module, from which an engine starts the provider.
+func (s Selection) InstallPath() string {
+	p := s.Provider
+	return path.Join(".terraform/providers", p.Hostname.ForDisplay(), p.Namespace, p.Type, s.Version, Platform)
 }
 
 // Lock is a dependency lock file.
